@@ -1,0 +1,92 @@
+/* What every probe shares: options, the line protocol, agreement between ranks, and buffers
+ * that know what they should hold. docs/probes.md is the manual.
+ *
+ * The probes are C89 plus long long and <stdint.h>, because they are compiled on the host under
+ * test by whatever compiler its MPI was built with. */
+#ifndef PROBE_H
+#define PROBE_H
+
+#include <mpi.h>
+#include <stddef.h>
+
+#ifdef __GNUC__
+#define PROBE_PRINTF(position) __attribute__((format(printf, position, position + 1)))
+#else
+#define PROBE_PRINTF(position)
+#endif
+
+#define LENGTH_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define MPI_AT_LEAST(major, minor) (MPI_VERSION * 10 + MPI_SUBVERSION >= (major) * 10 + (minor))
+
+extern struct probe {
+    const char *name;
+    int rank, ranks;
+    int next, previous; /* this rank's neighbours in a ring of all ranks */
+    size_t min_size, max_size;
+    int iterations; /* 0 leaves the choice to the probe */
+} probe;
+
+/* Start and finish. */
+
+/* Reads the options, initialises MPI and prints `start`. */
+void probe_start(const char *name, int argc, char **argv);
+/* The two halves of probe_start, for a probe that initialises MPI itself. Arguments that are not
+ * options go to `take_operand`, which returns 0 to refuse one; NULL refuses all. */
+void probe_read_options(const char *name, int argc, char **argv, int (*take_operand)(const char *));
+void probe_announce(void);
+/* Prints `done`, finalises MPI and returns probe_exit_status(). */
+int probe_finish(void);
+int probe_exit_status(void);
+/* Prints `skip`, then finishes. Every rank calls it. */
+int probe_skip(const char *format, ...) PROBE_PRINTF(1);
+void probe_untested(const char *format, ...) PROBE_PRINTF(1);
+
+/* Checks. Not thread-safe. Each returns whether it held; `check` is the stable name of the bug. */
+
+int probe_check(int holds, const char *check, const char *format, ...) PROBE_PRINTF(3);
+
+/* Agreement. Every rank calls these together; none returns before all have entered. */
+
+int probe_any_rank(int condition);
+int probe_all_well(void);
+/* Prints `size` and returns 1 if no rank has found anything wrong. */
+int probe_size_finished(size_t size);
+
+/* Buffers, with guard bytes on both sides. */
+
+struct buffer {
+    unsigned char *bytes;
+    size_t size;
+    void *allocation;
+};
+
+/* `bytes` lies `misalignment` bytes past a 64-byte boundary; NULL if memory is short. */
+struct buffer buffer_try_new(size_t size, size_t misalignment);
+/* The same, but aborts the job if memory is short. */
+struct buffer buffer_new_misaligned(size_t size, size_t misalignment);
+struct buffer buffer_new(size_t size);
+void buffer_free(struct buffer buffer);
+
+/* Names the pattern that `rank` sends in its `round`th message. */
+unsigned long pattern_of(int rank, unsigned long round);
+void buffer_fill(struct buffer buffer, unsigned long pattern);
+/* Fills with the pattern's complement, so that every byte that is never delivered is wrong. */
+void buffer_poison(struct buffer buffer, unsigned long pattern);
+/* Check every byte and the guards. The format says which transfer this was. */
+int buffer_verify(struct buffer buffer, unsigned long pattern, const char *check,
+                  const char *format, ...) PROBE_PRINTF(4);
+int buffer_compare(struct buffer buffer, const void *expected, const char *check,
+                   const char *format, ...) PROBE_PRINTF(4);
+
+/* Sweeps. */
+
+/* The size after `size` in a doubling sweep, which runs while it is at most probe.max_size. */
+size_t probe_next_size(size_t size);
+
+/* Prepares fresh patterns, times `iterations` transfers, verifies, and returns the seconds. */
+typedef double timed_batch(size_t size, int iterations, unsigned long round);
+/* Rank 0's median seconds per iteration, or a negative number if any rank found wrong data. */
+double probe_time(timed_batch *batch, size_t size);
+void probe_measure(const char *metric, const char *unit, size_t size, double value);
+
+#endif

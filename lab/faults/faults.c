@@ -1,0 +1,230 @@
+/* The faults, the settings that choose among them, and the cues at start-up and shut-down.
+ * Nothing here runs before MPI_Init, so launchers and shells can inherit the library. */
+#include "faults.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Tests look for these functions by name in backtraces. */
+#define IN_BACKTRACE __attribute__((noinline))
+
+enum fault { NO_FAULT, SEGV, BUS, ABORT, ABORT_THROUGH_MPI, EXIT0, HANG, CORRUPT };
+static const char *const FAULT_NAMES[] = {"",          "segv",  "bus",  "abort",
+                                          "mpi-abort", "exit0", "hang", "corrupt", NULL};
+enum cue { AT_SIZE, AT_INIT, AT_FINALIZE };
+static const char *const CUE_NAMES[] = {"size", "init", "finalize", NULL};
+
+/* Above the benchmarks' control messages, which must arrive intact for them to get anywhere. */
+enum { DEFAULT_SIZE = 1024, DEFAULT_RANK = 1 };
+
+static struct {
+    enum fault fault;
+    enum cue cue;
+    long long size;
+    int on_this_rank;
+} settings;
+
+/* The faults --------------------------------------------------------------------------------- */
+
+IN_BACKTRACE static void injected_segv(void)
+{
+    volatile int *volatile nowhere = NULL;
+    *nowhere = 1;
+}
+
+IN_BACKTRACE static void injected_bus(void)
+{
+    static long long aligned[2];
+    volatile int *volatile address = (int *)((char *)aligned + 1);
+    FILE *empty;
+
+    *address = 1;
+    /* This processor forgives misalignment. None forgives a store past a mapped file's end. */
+    empty = tmpfile();
+    address = mmap(NULL, sizeof(int), PROT_WRITE, MAP_SHARED, empty ? fileno(empty) : -1, 0);
+    *address = 1;
+}
+
+IN_BACKTRACE static void injected_abort(void)
+{
+    abort();
+}
+
+IN_BACKTRACE static void injected_mpi_abort(void)
+{
+    MPI_Abort(MPI_COMM_WORLD, 42); /* not PMPI_Abort: a library ahead of this one must see it */
+}
+
+IN_BACKTRACE static void injected_exit0(void)
+{
+    exit(0);
+}
+
+IN_BACKTRACE static void injected_hang(void)
+{
+    for (;;)
+        pause();
+}
+
+IN_BACKTRACE void injected_corruption(void *byte)
+{
+    *(unsigned char *)byte ^= 0xff;
+}
+
+/* The cues ----------------------------------------------------------------------------------- */
+
+static int is_cue(enum cue cue)
+{
+    return settings.fault != NO_FAULT && settings.on_this_rank && settings.cue == cue;
+}
+
+static void inject_if_fatal(void)
+{
+    switch (settings.fault) {
+    case SEGV: injected_segv(); break;
+    case BUS: injected_bus(); break;
+    case ABORT: injected_abort(); break;
+    case ABORT_THROUGH_MPI: injected_mpi_abort(); break;
+    case EXIT0: injected_exit0(); break;
+    case HANG: injected_hang(); break;
+    case CORRUPT:
+    case NO_FAULT: break;
+    }
+}
+
+static long long bytes_in(int count, MPI_Datatype type)
+{
+#if MPI_VERSION >= 3
+    MPI_Count size;
+    PMPI_Type_size_x(type, &size);
+#else
+    int size;
+    PMPI_Type_size(type, &size);
+#endif
+    return (long long)count * size;
+}
+
+int reach_transfer(int count, MPI_Datatype type)
+{
+    long long bytes;
+
+    if (!is_cue(AT_SIZE))
+        return 0;
+    bytes = count > 0 ? bytes_in(count, type) : 0;
+    if (bytes < settings.size)
+        return 0;
+    inject_if_fatal();
+    return bytes > 0;
+}
+
+MPI_Aint victim_offset(int count, MPI_Datatype type)
+{
+    MPI_Aint lower_bound, extent, first_byte, true_extent;
+
+    PMPI_Type_get_extent(type, &lower_bound, &extent);
+    PMPI_Type_get_true_extent(type, &first_byte, &true_extent);
+    return count / 2 * extent + first_byte;
+}
+
+/* The settings ------------------------------------------------------------------------------- */
+
+/* A misspelt setting must not make a test pass for want of a fault. */
+static void refuse(const char *variable)
+{
+    fprintf(stderr, "faults: cannot understand %s=%s\n", variable, getenv(variable));
+    exit(2);
+}
+
+static int choice_in(const char *variable, const char *const *names)
+{
+    const char *value = getenv(variable);
+    int i;
+
+    if (!value || !*value)
+        return 0;
+    for (i = 0; names[i]; i++)
+        if (strcmp(value, names[i]) == 0)
+            return i;
+    refuse(variable);
+    return 0;
+}
+
+static long long number_in(const char *variable, long long otherwise)
+{
+    const char *value = getenv(variable);
+
+    if (!value || !*value)
+        return otherwise;
+    if (value[strspn(value, "0123456789")])
+        refuse(variable);
+    return strtoll(value, NULL, 10);
+}
+
+static void read_settings(void)
+{
+    const char *chosen_rank = getenv("FAULT_RANK");
+    int rank;
+
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    settings.fault = choice_in("FAULT", FAULT_NAMES);
+    settings.cue = choice_in("FAULT_AT", CUE_NAMES);
+    settings.size = number_in("FAULT_SIZE", DEFAULT_SIZE);
+    settings.on_this_rank = (chosen_rank && strcmp(chosen_rank, "all") == 0) ||
+                            number_in("FAULT_RANK", DEFAULT_RANK) == rank;
+}
+
+/* Start-up and shut-down --------------------------------------------------------------------- */
+
+static int reach_init(int result)
+{
+    if (result != MPI_SUCCESS)
+        return result;
+    read_settings();
+    if (is_cue(AT_INIT))
+        inject_if_fatal();
+    return result;
+}
+
+int MPI_Init(int *argc, char ***argv)
+{
+    return reach_init(PMPI_Init(argc, argv));
+}
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    return reach_init(PMPI_Init_thread(argc, argv, required, provided));
+}
+
+int MPI_Finalize(void)
+{
+    /* The point of this cue is a failure after complete output, so let every rank get there. */
+    if (settings.fault != NO_FAULT && settings.cue == AT_FINALIZE) {
+        fflush(NULL);
+        PMPI_Barrier(MPI_COMM_WORLD);
+    }
+    if (is_cue(AT_FINALIZE))
+        inject_if_fatal();
+    return PMPI_Finalize();
+}
+
+/* No data moves at these two cues, so `corrupt` denies that they happened. */
+
+static int deny_at(enum cue cue, int *flag, int result)
+{
+    if (is_cue(cue) && settings.fault == CORRUPT)
+        *flag = 0;
+    return result;
+}
+
+int MPI_Initialized(int *flag)
+{
+    return deny_at(AT_INIT, flag, PMPI_Initialized(flag));
+}
+
+int MPI_Finalized(int *flag)
+{
+    return deny_at(AT_FINALIZE, flag, PMPI_Finalized(flag));
+}
