@@ -16,6 +16,8 @@ static unsigned long checks_made;
 static char failed_checks[MAX_COMPLAINTS][MAX_CHECK_NAME];
 static int complaints;
 
+static void make_noise(void);
+
 /* Declares `text` and formats the caller's variable arguments into it. */
 #define FORMAT_INTO(text, format)                        \
     char text[MAX_TEXT];                                 \
@@ -103,6 +105,7 @@ void probe_announce(void)
     probe.previous = (probe.rank + probe.ranks - 1) % probe.ranks;
     say("start %s rank %d of %d", probe.name, probe.rank, probe.ranks);
     MPI_Comm_dup(MPI_COMM_WORLD, &agreement);
+    make_noise();
 }
 
 int probe_finish(void)
@@ -131,6 +134,13 @@ void probe_untested(const char *format, ...)
     FORMAT_INTO(reason, format);
     if (probe.rank == 0)
         say("untested %s", reason);
+}
+
+void probe_give_up(const char *format, ...)
+{
+    FORMAT_INTO(reason, format);
+    fprintf(stderr, "%s: %s\n", probe.name, reason);
+    MPI_Abort(MPI_COMM_WORLD, 3);
 }
 
 /* Checks and agreement ----------------------------------------------------------------------- */
@@ -198,13 +208,11 @@ int probe_size_finished(size_t size)
 enum { GUARD_SIZE = 64, GUARD_BYTE = 0xa5, BLOCK_SIZE = 4096, CUTS = 65521 };
 static unsigned char noise[CUTS + BLOCK_SIZE], inverted_noise[CUTS + BLOCK_SIZE];
 
-static void make_noise_once(void)
+static void make_noise(void)
 {
-    static unsigned long state;
+    unsigned long state = 0;
     size_t i;
 
-    if (state)
-        return;
     for (i = 0; i < sizeof(noise); i++) {
         state = (state * 1664525UL + 1013904223UL) & 0xffffffffUL;
         noise[i] = (unsigned char)(state >> 24);
@@ -231,7 +239,6 @@ struct buffer buffer_try_new(size_t size, size_t misalignment)
 {
     struct buffer buffer = {NULL, 0, NULL};
 
-    make_noise_once();
     buffer.allocation = malloc(size + misalignment + 3 * GUARD_SIZE);
     if (!buffer.allocation)
         return buffer;
@@ -247,10 +254,8 @@ struct buffer buffer_new_misaligned(size_t size, size_t misalignment)
 {
     struct buffer buffer = buffer_try_new(size, misalignment);
 
-    if (!buffer.bytes) {
-        fprintf(stderr, "%s: cannot allocate %lu bytes\n", probe.name, (unsigned long)size);
-        MPI_Abort(MPI_COMM_WORLD, 3);
-    }
+    if (!buffer.bytes)
+        probe_give_up("cannot allocate %lu bytes", (unsigned long)size);
     return buffer;
 }
 

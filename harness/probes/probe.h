@@ -40,6 +40,8 @@ int probe_exit_status(void);
 /* Prints `skip`, then finishes. Every rank calls it. */
 int probe_skip(const char *format, ...) PROBE_PRINTF(1);
 void probe_untested(const char *format, ...) PROBE_PRINTF(1);
+/* Aborts the job, for trouble that is not the MPI's. */
+void probe_give_up(const char *format, ...) PROBE_PRINTF(1);
 
 /* Checks. Not thread-safe. Each returns whether it held; `check` is the stable name of the bug. */
 
