@@ -1,48 +1,128 @@
 //! The programs that the harness knows: where to find each, its arguments, and what its output says.
+//!
+//! Nothing here does I/O. A new suite implements [`Suite`] and takes a line in [`SUITES`].
 
+mod imb;
 mod locations;
+mod netpipe;
+mod osu;
+mod probes;
 mod reading;
 mod request;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
 
 pub use locations::{Origin, SYSTEM_WIDE, UNDER_PREFIX};
 pub use reading::{Measurement, RankOutput, Reading, WrongData};
 pub use request::{Invocation, Request};
 
-pub const DIALECT_MARKERS: &[&str] = &["[MIN:]MAX"];
+use request::Job;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Known(&'static str);
+const SUITES: &[&dyn Suite] = &[&osu::Osu, &imb::Imb, &netpipe::NetPipe, &probes::Probes];
 
-pub fn names() -> impl Iterator<Item = &'static str> {
-    ["osu_bw", "osu_latency", "IMB-MPI1", "netpipe", "latency", "bandwidth"].into_iter()
-}
+/// Fixed strings to look for in an installed binary. Those found tell which options that build
+/// understands, at less cost than a job that asks it. None overlaps another, as `grep -o` needs.
+pub const DIALECT_MARKERS: &[&str] = &[
+    osu::SIZE_RANGE,
+    osu::SIZE_FACTOR,
+    osu::LARGEST_SIZE,
+    osu::ITERATIONS,
+    osu::ITERATIONS_IN_SYNOPSIS,
+    osu::WARM_UP,
+    osu::WARM_UP_IN_MBW_MR,
+    osu::MEMORY_LIMIT,
+    imb::ITERATIONS,
+    imb::ITERATION_POLICY,
+    netpipe::CLOSING_WORDS,
+];
 
-impl Known {
-    pub fn named(name: &str) -> Option<Known> {
-        let plain = |name: &str| name.to_ascii_lowercase().replace('-', "_");
-        names().find(|known| plain(known) == plain(name)).map(Known)
-    }
+trait Suite: Sync {
+    fn names(&self) -> Vec<&'static str>;
 
-    pub fn name(&self) -> &str {
-        self.0
-    }
-
-    pub fn is_timed(&self) -> bool {
+    fn is_timed(&self, _name: &str) -> bool {
         true
     }
 
+    fn origin(&self, name: &str) -> Origin {
+        Origin::Installed { file_names: locations::packaged_names(name) }
+    }
+
+    fn invocation(&self, job: Job) -> Result<Invocation, String>;
+
+    /// Puts what the output says into `reading`. The error is why it is not that of a whole run.
+    fn read(&self, job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(), String>;
+}
+
+/// A benchmark or a built-in probe.
+#[derive(Clone)]
+pub struct Known {
+    suite: &'static dyn Suite,
+    name: &'static str,
+}
+
+/// The canonical name of every known program.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    Known::all().map(|known| known.name)
+}
+
+impl Known {
+    /// Letter case does not matter, and `-` is the same as `_`.
+    pub fn named(name: &str) -> Option<Known> {
+        let plain = |name: &str| name.to_ascii_lowercase().replace('-', "_");
+        let wanted = plain(name);
+        Known::all().find(|known| plain(known.name) == wanted)
+    }
+
+    fn all() -> impl Iterator<Item = Known> {
+        SUITES
+            .iter()
+            .flat_map(|&suite| suite.names().into_iter().map(move |name| Known { suite, name }))
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it reports timings, which other work on the host would disturb.
+    pub fn is_timed(&self) -> bool {
+        self.suite.is_timed(self.name)
+    }
+
     pub fn origin(&self) -> Origin {
-        Origin::Installed { file_names: locations::packaged_names(self.0) }
+        self.suite.origin(self.name)
     }
 
-    pub fn invocation(&self, _: &Request, _: &[String]) -> Result<Invocation, String> {
-        Err(format!("the harness cannot start {} yet", self.0))
-    }
-
-    pub fn read(&self, _: &Request, _: &[String], _: &[RankOutput]) -> Reading {
-        Reading {
-            incomplete: Some(format!("the harness cannot read {} yet", self.0)),
-            ..Reading::default()
+    /// `markers` are the [`DIALECT_MARKERS`] that its binary holds. The error is an unmet need.
+    pub fn invocation(&self, request: &Request, markers: &[String]) -> Result<Invocation, String> {
+        if let (Some(min), Some(max)) = (request.min_size, request.max_size)
+            && min > max
+        {
+            return Err(format!("no size is at least {min} and at most {max} bytes"));
         }
+        self.suite.invocation(Job { name: self.name, request, markers })
+    }
+
+    /// Reads the output of the job that [`Known::invocation`] described. `ranks` is indexed by rank.
+    pub fn read(&self, request: &Request, markers: &[String], ranks: &[RankOutput]) -> Reading {
+        let ranks: Vec<_> = ranks.iter().map(rows::without_diagnostics).collect();
+        let mut reading = Reading::default();
+        let job = Job { name: self.name, request, markers };
+        reading.incomplete = self.suite.read(job, &ranks, &mut reading).err();
+        reading.without_repeats()
+    }
+}
+
+impl PartialEq for Known {
+    fn eq(&self, other: &Known) -> bool {
+        self.name == other.name
+    }
+}
+
+impl fmt::Debug for Known {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name)
     }
 }

@@ -1,6 +1,9 @@
 //! What comes back from a program, and what it means.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+use super::rows;
 
 /// What one rank printed. A rank that never started has an empty one.
 #[derive(Clone, Debug, Default)]
@@ -49,4 +52,86 @@ pub struct Measurement {
     /// A barrier has none.
     pub size: Option<u64>,
     pub value: f64,
+}
+
+/// A metric's name and unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Metric<'a>(pub &'a str, pub &'a str);
+
+impl Metric<'static> {
+    pub const LATENCY: Self = Metric("latency", "us");
+    pub const MIN_LATENCY: Self = Metric("min_latency", "us");
+    pub const MAX_LATENCY: Self = Metric("max_latency", "us");
+    pub const BANDWIDTH: Self = Metric("bandwidth", "MB/s");
+    pub const MESSAGE_RATE: Self = Metric("message_rate", "msg/s");
+    /// A non-blocking operation together with the computation that it overlaps.
+    pub const OVERALL_TIME: Self = Metric("overall_time", "us");
+    pub const OVERLAP: Self = Metric("overlap", "%");
+}
+
+/// What turns units of 2^20 into units of 10^6.
+pub(super) const MEBI_IN_MEGA: f64 = 1.048576;
+
+impl Reading {
+    /// A clock too coarse for the transfer makes a benchmark print `inf` or `nan`, which measures nothing.
+    pub(super) fn measure(
+        &mut self,
+        table: &str,
+        metric: Metric,
+        ranks: u32,
+        size: Option<u64>,
+        value: f64,
+    ) {
+        if value.is_finite() {
+            let (table, metric, unit) =
+                (table.to_owned(), metric.0.to_owned(), metric.1.to_owned());
+            self.measurements.push(Measurement { table, metric, unit, ranks, size, value });
+        }
+    }
+
+    pub(super) fn found_wrong(&mut self, rank: u32, check: &str, message: impl Into<String>) {
+        self.wrong.push(WrongData { rank, check: check.to_owned(), message: message.into() });
+    }
+
+    /// Keeps the first measurement of each point: IMB rounds several sizes up to the same one.
+    pub(super) fn without_repeats(self) -> Reading {
+        let point = |it: &Measurement| (it.table.clone(), it.metric.clone(), it.ranks, it.size);
+        Reading {
+            measurements: self.measurements.into_iter().unique_by(point).collect(),
+            untested: self.untested.into_iter().unique().collect(),
+            ..self
+        }
+    }
+}
+
+/// Holds if a table has a row for every expected size.
+pub(super) fn check_sizes(table: &str, seen: &[u64], expected: &[u64]) -> Result<(), String> {
+    let Some(&missing) = expected.iter().find(|size| !seen.contains(size)) else { return Ok(()) };
+    Err(match (seen.iter().max(), expected.last()) {
+        (None, _) => format!("{table} has no rows"),
+        (Some(&reached), Some(end)) if reached < missing => {
+            format!("{table} stops at {reached} bytes, short of {end}")
+        }
+        _ => format!("{table} has no row for {missing} bytes"),
+    })
+}
+
+/// Why there is nothing to read, in the program's own words if it gave up with any.
+pub(super) fn no_results(name: &str, ranks: &[RankOutput]) -> String {
+    const COMPLAINTS: [&str; 6] = ["invalid", "unknown", "requires", "need ", "must ", "error"];
+    let find = |words: &[&str]| {
+        rows::lines_of_all(ranks.get(..1).unwrap_or_default())
+            .map(|(_, line)| line.trim())
+            .find(|line| words.iter().any(|word| line.to_ascii_lowercase().contains(word)))
+    };
+    match (find(&["usage"]), find(&COMPLAINTS)) {
+        (Some(_), _) => {
+            format!("{name} printed its usage and no results: it does not take these arguments")
+        }
+        (None, Some(line)) => format!(
+            "{name} printed no results, but: {}",
+            line.chars().take(200).collect::<String>()
+        ),
+        (None, None) => format!("{name} printed no results"),
+    }
 }

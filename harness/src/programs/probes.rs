@@ -1,0 +1,197 @@
+//! The built-in probes: their sources, and the lines by which they report.
+
+use super::reading::{Metric, check_sizes};
+use super::request::{Job, Ranks, doubling};
+use super::rows::whole_lines;
+use super::{Invocation, Origin, RankOutput, Reading, Suite};
+
+/// A file of `probes/`, as name and text.
+macro_rules! source {
+    ($file:literal) => {
+        ($file, include_str!(concat!("../../probes/", $file)))
+    };
+}
+
+type Source = (&'static str, &'static str);
+
+const SHARED: [Source; 2] = [source!("probe.c"), source!("probe.h")];
+
+const PROBES: &[Probe] = &[
+    Probe::new("latency", source!("latency.c")).timed(),
+    Probe::new("bandwidth", source!("bandwidth.c")).timed(),
+    Probe::new("startup", source!("startup.c")),
+    Probe::new("thresholds", source!("thresholds.c")),
+    Probe::new("alignment", source!("alignment.c")),
+    Probe::new("datatypes", source!("datatypes.c")),
+    Probe::new("collectives", source!("collectives.c")),
+    Probe::new("onesided", source!("onesided.c")),
+    Probe::new("threads", source!("threads.c")).built_with(&["-pthread"]),
+    Probe::new("large", source!("large.c")),
+    Probe::new("external32", source!("external32.c")),
+    Probe::new("debugger", source!("debugger.c")),
+];
+
+const DEFAULT_MIN: u64 = 1;
+const DEFAULT_MAX: u64 = 4 << 20;
+
+struct Probe {
+    name: &'static str,
+    source: Source,
+    flags: &'static [&'static str],
+    /// It measures something at each size of a doubling sweep.
+    is_timed: bool,
+}
+
+impl Probe {
+    const fn new(name: &'static str, source: Source) -> Probe {
+        Probe { name, source, flags: &[], is_timed: false }
+    }
+
+    const fn timed(self) -> Probe {
+        Probe { is_timed: true, ..self }
+    }
+
+    const fn built_with(self, flags: &'static [&'static str]) -> Probe {
+        Probe { flags, ..self }
+    }
+
+    fn named(name: &str) -> &'static Probe {
+        PROBES.iter().find(|probe| probe.name == name).expect("a job's name comes from the probes")
+    }
+}
+
+pub struct Probes;
+
+impl Suite for Probes {
+    fn names(&self) -> Vec<&'static str> {
+        PROBES.iter().map(|probe| probe.name).collect()
+    }
+
+    fn is_timed(&self, name: &str) -> bool {
+        Probe::named(name).is_timed
+    }
+
+    fn origin(&self, name: &str) -> Origin {
+        let probe = Probe::named(name);
+        Origin::BuiltIn {
+            files: [probe.source].into_iter().chain(SHARED).collect(),
+            flags: probe.flags,
+        }
+    }
+
+    fn invocation(&self, job: Job) -> Result<Invocation, String> {
+        job.need_ranks(Ranks::AtLeast(2))?;
+        let mut invocation = Invocation::default();
+        for (option, value) in options(job) {
+            if let (None, Some(value)) = (job.option(&[option]), value) {
+                invocation.set(option, value);
+            }
+        }
+        Ok(invocation.followed_by_own_args(job))
+    }
+
+    fn read(&self, job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(), String> {
+        let accounts: Vec<_> = (0..)
+            .zip(ranks)
+            .map(|(rank, output)| Account::read(job, rank, output, reading))
+            .collect();
+        // One rank that sees another job size is enough to make it wrong.
+        let job_sizes = accounts.iter().filter_map(|account| Some(account.started_as?.1));
+        reading.job_size = job_sizes.min_by_key(|&size| size == job.request.ranks);
+
+        for rank in 0..job.request.ranks {
+            accounts.get(rank as usize).unwrap_or(&Account::default()).check(rank, job)?;
+        }
+        if reading.skipped.is_some() {
+            return Ok(());
+        }
+        if accounts.iter().all(|account| account.checks.unwrap_or(0) == 0) {
+            return Err(format!("{} checked nothing", job.name));
+        }
+        if !self.is_timed(job.name) {
+            return Ok(());
+        }
+        let [min, max, _] = options(job).map(|(option, value)| job.number(&[option]).or(value));
+        let expected: Vec<_> =
+            doubling(min.unwrap_or(DEFAULT_MIN), max.unwrap_or(DEFAULT_MAX)).collect();
+        let seen: Vec<_> =
+            reading.measurements.iter().filter_map(|measurement| measurement.size).collect();
+        check_sizes(job.name, &seen, &expected)
+    }
+}
+
+/// An end that was not asked for is left to the probe, unless its default would leave no size.
+fn options(job: Job) -> [(&'static str, Option<u64>); 3] {
+    let (min, max) = (job.request.min_size, job.request.max_size);
+    [
+        ("--min", min.or(max.filter(|&max| max < DEFAULT_MIN))),
+        ("--max", max.or(min.filter(|&min| min > DEFAULT_MAX))),
+        ("--iterations", job.request.iterations),
+    ]
+}
+
+/// What one rank said of itself.
+#[derive(Default)]
+struct Account {
+    /// Its rank and its job's size.
+    started_as: Option<(u32, u32)>,
+    checks: Option<u64>,
+}
+
+impl Account {
+    fn read(job: Job, rank: u32, output: &RankOutput, reading: &mut Reading) -> Account {
+        let mut account = Account::default();
+        for line in whole_lines(&output.stdout) {
+            // The MPI may have left a line of its own unfinished.
+            let Some((verb, text)) =
+                line.split_once("probe: ").and_then(|(_, said)| said.split_once(' '))
+            else {
+                continue;
+            };
+            match (verb, &text.split(' ').collect::<Vec<_>>()[..]) {
+                ("start", &[name, "rank", rank, "of", size]) if name == job.name => {
+                    account.started_as = rank.parse().ok().zip(size.parse().ok());
+                }
+                ("done", &[name, "checks", checks]) if name == job.name => {
+                    account.checks = checks.parse().ok()
+                }
+                ("measure", &[metric, unit, size, value]) => {
+                    if let (Ok(size), Ok(value)) = (size.parse(), value.parse()) {
+                        reading.measure(
+                            job.name,
+                            Metric(metric, unit),
+                            job.request.ranks,
+                            Some(size),
+                            value,
+                        );
+                    }
+                }
+                ("size", &[size]) => reading.last_size = size.parse().ok().or(reading.last_size),
+                ("wrong", _) => {
+                    let (check, message) = text.split_once(": ").unwrap_or((job.name, text));
+                    reading.found_wrong(rank, check, message);
+                }
+                ("untested", _) => reading.untested.push(text.to_owned()),
+                ("skip", _) => reading.skipped = Some(text.to_owned()),
+                _ => {}
+            }
+        }
+        account
+    }
+
+    fn check(&self, rank: u32, job: Job) -> Result<(), String> {
+        match self.started_as {
+            None => Err(format!("rank {rank} never said that it had started")),
+            Some((own_rank, size)) if (own_rank, size) != (rank, job.request.ranks) => {
+                Err(format!(
+                    "rank {rank} of {} took itself for rank {own_rank} of {size}",
+                    job.request.ranks
+                ))
+            }
+            Some(_) if self.checks.is_none() => {
+                Err(format!("rank {rank} never said that it was done"))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+}
