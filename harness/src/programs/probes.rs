@@ -3,7 +3,7 @@
 use super::reading::{Metric, check_sizes};
 use super::request::{Job, Ranks, doubling};
 use super::rows::whole_lines;
-use super::{Invocation, Origin, RankOutput, Reading, Suite};
+use super::{Invocation, Origin, RankOutput, Reading, Request, Suite};
 
 /// A file of `probes/`, as name and text.
 macro_rules! source {
@@ -81,6 +81,7 @@ impl Suite for Probes {
 
     fn invocation(&self, job: Job) -> Result<Invocation, String> {
         job.need_ranks(Ranks::AtLeast(2))?;
+        job.need_numbers_to_fit_an_int()?;
         let mut invocation = Invocation::default();
         for (option, value) in options(job) {
             if let (None, Some(value)) = (job.option(&[option]), value) {
@@ -112,20 +113,20 @@ impl Suite for Probes {
             return Ok(());
         }
         let [min, max, _] = options(job).map(|(option, value)| job.number(&[option]).or(value));
-        let expected: Vec<_> =
-            doubling(min.unwrap_or(DEFAULT_MIN), max.unwrap_or(DEFAULT_MAX)).collect();
+        let request = Request { min_size: min, max_size: max, ..Request::default() };
+        let sizes = Job { request: &request, ..job }.sizes_or(DEFAULT_MIN, DEFAULT_MAX);
+        let (min, max) = sizes.unwrap_or((DEFAULT_MIN, DEFAULT_MAX));
+        let expected: Vec<_> = doubling(min, max).collect();
         let seen: Vec<_> =
             reading.measurements.iter().filter_map(|measurement| measurement.size).collect();
         check_sizes(job.name, &seen, &expected)
     }
 }
 
-/// An end that was not asked for is left to the probe, unless its default would leave no size.
 fn options(job: Job) -> [(&'static str, Option<u64>); 3] {
-    let (min, max) = (job.request.min_size, job.request.max_size);
     [
-        ("--min", min.or(max.filter(|&max| max < DEFAULT_MIN))),
-        ("--max", max.or(min.filter(|&min| min > DEFAULT_MAX))),
+        ("--min", job.request.min_size),
+        ("--max", job.request.max_size),
         ("--iterations", job.request.iterations),
     ]
 }
@@ -164,6 +165,7 @@ impl Account {
                             Some(size),
                             value,
                         );
+                        reading.last_size = Some(size);
                     }
                 }
                 ("size", &[size]) => reading.last_size = size.parse().ok().or(reading.last_size),

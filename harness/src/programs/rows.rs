@@ -20,11 +20,12 @@ pub fn without_diagnostics(output: &RankOutput) -> RankOutput {
           | \[[A-Za-z0-9_.-]+:[0-9]+[0-9:\ ]*\]     # Open MPI, and UCX on a signal
           | \[[0-9]+\]\ MPI\ startup                # Intel MPI
           | libfabric:[0-9]+:
-        ) .* \n?
-        | \x1b\[[0-9;]*m                            # colour
-        | \r                                        # a terminal's line ending"
+        ) .* \n?"
     );
-    let clean = |text| diagnostic.replace_all(text, "").into_owned();
+    // NetPIPE 5 prints in colour, and Open MPI gives its ranks a terminal.
+    let terminal_code = pattern!(r"\x1b\[[0-9;]*m|\r");
+    let clean =
+        |text| terminal_code.replace_all(&diagnostic.replace_all(text, ""), "").into_owned();
     RankOutput { stdout: clean(&output.stdout), stderr: clean(&output.stderr) }
 }
 

@@ -39,7 +39,9 @@ impl<'a> Report<'a> {
 
         for line in whole_lines(stdout) {
             if let Some(name) = line.strip_prefix("# Benchmarking ") {
-                report.tables.push(Table { benchmark: name.trim(), groups: 1, ..Table::default() });
+                // A stencil's name is followed by its grid.
+                let benchmark = name.split(' ').next().unwrap_or(name);
+                report.tables.push(Table { benchmark, groups: 1, ..Table::default() });
             } else if line.starts_with("# All processes entering MPI_Finalize") {
                 report.is_closed = true;
             } else if let Some(found) =

@@ -46,8 +46,9 @@ const GROUPS: &[(Shape, Ranks, &[&str])] = &[
         "osu_put_latency", "osu_put_bw", "osu_put_bibw", "osu_get_latency", "osu_get_bw",
         "osu_acc_latency", "osu_get_acc_latency",
     ]),
-    (Shape::Transfer, Ranks::Pairs, &["osu_multi_lat"]),
-    (Shape::Transfer, Ranks::AtLeast(2), &["osu_mbw_mr", "osu_bw_fan_in", "osu_bw_fan_out"]),
+    // A rank with no partner can hang the job.
+    (Shape::Transfer, Ranks::Pairs, &["osu_multi_lat", "osu_mbw_mr"]),
+    (Shape::Transfer, Ranks::AtLeast(2), &["osu_bw_fan_in", "osu_bw_fan_out"]),
     (Shape::Collective, Ranks::AtLeast(2), &[
         "osu_allgather", "osu_iallgather", "osu_allgather_persistent",
         "osu_allgatherv", "osu_iallgatherv", "osu_allgatherv_persistent",
@@ -90,6 +91,7 @@ impl Suite for Osu {
         let (shape, ranks) = group_of(job.name);
         let has_own_neighbourhood = job.option(&["-N", "--nhbr"]).is_some();
         job.need_ranks(if has_own_neighbourhood { Ranks::AtLeast(2) } else { ranks })?;
+        job.need_numbers_to_fit_an_int()?;
 
         let mut invocation = Invocation::default();
         if matches!(shape, Shape::Transfer | Shape::Collective) {
@@ -116,8 +118,6 @@ fn set_sizes(job: Job, invocation: &mut Invocation) -> Result<(), String> {
     let (None, Some((min, max))) = (own_sizes(job), job.sizes_or(1, default_max(name))) else {
         return Ok(());
     };
-    job.need_numbers_to_fit_an_int()?;
-
     let sweep = Sweep::of(job);
     let element = if name.contains("reduce") { 4 } else { 1 };
     if sweep.max < min || !sweep.sizes_from(sweep.min.max(1)).any(|size| size >= element) {
@@ -140,9 +140,7 @@ fn set_sizes(job: Job, invocation: &mut Invocation) -> Result<(), String> {
             ));
         }
     } else {
-        invocation
-            .notes
-            .push(format!("this {name} takes no sizes: it runs powers of two up to {}", sweep.max));
+        invocation.notes.push(format!("this {name} takes no sizes: it runs its whole sweep"));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! OSU's tables. They have no closing line, so only their sizes show that they are whole.
 
-use super::{SIZE_FACTOR, Shape, Sweep, group_of};
+use super::{LARGEST_SIZE, SIZE_FACTOR, Shape, Sweep, group_of};
 use crate::programs::reading::{Metric, check_sizes, no_results};
 use crate::programs::request::Job;
 use crate::programs::rows::{RowJoiner, lines_of_all, pattern, stdout_of_rank_0, whole_lines};
@@ -218,7 +218,8 @@ impl Table<'_> {
         reading: &mut Reading,
     ) -> Result<(), String> {
         let mut asked = Sweep::of(job);
-        if stdout.contains("Broadcast Latency Test v3.1") {
+        // The osu_bcast that takes no options ends early.
+        if stdout.contains("# OSU Broadcast Latency Test") && !job.has_marker(LARGEST_SIZE) {
             asked.max = 16384;
         }
         let sweep = asked.within_memory_limit(job);
