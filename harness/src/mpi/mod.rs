@@ -1,148 +1,107 @@
 //! What differs between MPIs: how to recognise a build, launch it, choose a transport and prove it.
 //! A family only reads text and builds argument lists, so all of it is testable without a host.
 
-use std::collections::BTreeMap;
+mod build;
+mod devices;
+mod hydra;
+mod intel;
+mod job;
+mod libfabric;
+mod library;
+mod mpich;
+mod mvapich;
+mod openmpi;
+mod pattern;
+mod proof;
+mod transport;
+mod ucx;
+mod version;
 
-use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
 
-/// One MPI build, as its own tools describe it. Stored with the run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Build {
-    /// `openmpi`, `mpich`, `mvapich` or `intel`.
-    pub family: String,
-    pub version: Option<String>,
-    /// The launcher's own version, which may be another install's.
-    pub launcher_version: Option<String>,
-    /// MPICH's device: `ch4:ucx`.
-    pub device: Option<String>,
-    /// The arguments of `configure`.
-    pub configure: Option<String>,
-    /// What was built in, in the family's own words: `btl:vader`, `ucx:cma`.
-    pub components: Vec<String>,
+use regex::RegexSet;
+
+pub use build::{Build, Query, Reports};
+pub use devices::{Access, Devices, InfinibandPort};
+pub use job::{Job, Launch};
+pub use library::{is_mpi_library, mismatch};
+pub use proof::{Observed, Proof, Traffic, prove};
+pub use transport::Transport;
+
+use job::Draft;
+use proof::Finding;
+use transport::Route;
+
+/// In the order in which they are recognised: MPICH is whatever else Hydra launches.
+static FAMILIES: [&Family; 4] =
+    [&openmpi::FAMILY, &intel::FAMILY, &mvapich::FAMILY, &mpich::FAMILY];
+
+struct Family {
+    name: &'static str,
+    /// Its name in a sentence.
+    title: &'static str,
+    /// Other names, in lower case and without punctuation.
+    aliases: &'static [&'static str],
+    queries: &'static [Query],
+    /// Whether the launcher and the library of one release have the same version.
+    launcher_shares_version: bool,
+    /// `None` if the install is another family's.
+    identify: fn(&Reports) -> Option<Build>,
+    /// Writes the arguments, the environment, and what the build lacks.
+    configure: fn(&mut Draft),
+    /// What a job's output says about a route.
+    testify: fn(Route, &str) -> Vec<Finding>,
+    /// Whether the build may make CMA calls that do not pass through libc's wrappers.
+    hides_cma_calls: fn(&Build) -> bool,
+    /// Patterns of the lines that `configure` makes it print.
+    diagnostics: &'static [&'static str],
 }
 
-/// What a host said about one install.
-#[derive(Clone, Debug, Default)]
-pub struct Reports {
-    /// The launcher's path with links resolved.
-    pub launcher: String,
-    /// What `LAUNCHER --version` printed, on either stream.
-    pub launcher_version: String,
-    /// The MPI library's path with links resolved, if it was found.
-    pub library: Option<String>,
-    /// The path of everything that a minimal MPI program loads.
-    pub dependencies: Vec<String>,
-    /// Paths of the files in `ucx/`, `libfabric/` and `prov/` folders beside those.
-    pub plugins: Vec<String>,
-    /// The output of each of [`queries`] whose tool exists, by the query's name.
-    pub answers: BTreeMap<String, String>,
+pub fn family_names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().map(|family| family.name)
 }
 
-/// A tool that describes a build. It is looked for beside the compiler, then beside the launcher.
-pub struct Query {
-    pub name: &'static str,
-    pub command: &'static [&'static str],
+/// The family's own name for any spelling of it: `Open MPI` gives `openmpi`.
+pub fn family_named(spelling: &str) -> Option<&'static str> {
+    let bare = spelling.replace([' ', '-', '_'], "").to_ascii_lowercase();
+    let is_named = |family: &&&Family| family.name == bare || family.aliases.contains(&&*bare);
+    FAMILIES.iter().find(is_named).map(|family| family.name)
 }
 
-/// What a host has that transports need. Stored with the run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Devices {
-    /// `/dev/knem`.
-    pub knem: Access,
-    /// `/dev/xpmem`.
-    pub xpmem: Access,
-    /// `/dev/mx0` or `/dev/open-mx`.
-    pub mx: Access,
-    /// Each port under `/sys/class/infiniband`.
-    pub infiniband: Vec<InfinibandPort>,
-    /// Yama's `ptrace_scope`, where the kernel has it.
-    pub ptrace_scope: Option<u8>,
+/// The tools whose answers [`identify`] wants.
+pub fn queries() -> impl Iterator<Item = &'static Query> {
+    FAMILIES.iter().flat_map(|family| family.queries).chain([&libfabric::QUERY])
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Access {
-    #[default]
-    Absent,
-    /// There, but the user may not read and write it.
-    Denied,
-    Usable,
+/// The launcher decides the family, since a folder such as `/usr/bin` holds the tools of several.
+pub fn identify(reports: &Reports) -> Result<Build, String> {
+    if let Some(build) = FAMILIES.iter().find_map(|family| (family.identify)(reports)) {
+        return Ok(build);
+    }
+    let answer = reports.launcher_version.lines().map(str::trim).find(|line| !line.is_empty());
+    Err(format!(
+        "{} is not the launcher of a known MPI ({}): --version printed {}",
+        reports.launcher,
+        FAMILIES.map(|family| family.title).join(", "),
+        answer.map_or("nothing".to_owned(), |line| format!("`{line:.200}`")),
+    ))
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct InfinibandPort {
-    /// `mlx4_0/1`.
-    pub name: String,
-    pub active: bool,
+/// How to launch the job, or every need of its transport that the build or the host does not meet.
+pub fn launch(build: &Build, devices: &Devices, job: &Job) -> Result<Launch, Vec<String>> {
+    let Some(family) = build.family() else {
+        return Err(vec![format!("`{}` is not a known MPI family", build.family)]);
+    };
+    let mut draft = Draft::new(build, devices, job);
+    (family.configure)(&mut draft);
+    draft.finish()
 }
 
-/// A job to launch.
-pub struct Job<'a> {
-    pub ranks: u32,
-    /// Each node's address and number of ranks. Empty for a job on the launching host alone.
-    pub nodes: &'a [(String, u32)],
-    /// There are more ranks than slots.
-    pub oversubscribed: bool,
-    /// Other jobs may run on the same processors, so the ranks must not be bound to the first ones.
-    pub shares_host: bool,
-    pub as_root: bool,
-    /// The ranks run under an emulator such as qemu-user.
-    pub emulated: bool,
-    pub transport: Option<&'a Transport>,
-    /// The scenario's `mca`.
-    pub mca: &'a [(String, String)],
-    /// The scenario's `launcher_args`.
-    pub launcher_args: &'a [String],
-    /// The scenario's `env`, which the harness gives each rank after [`Launch::env`].
-    pub env: &'a [(String, String)],
-    /// The install's `prefix`.
-    pub prefix: Option<&'a str>,
+/// Whether a line is start-up chatter, as opposed to the program's output, a warning or an error.
+pub fn is_diagnostic(line: &str) -> bool {
+    static DIAGNOSTICS: LazyLock<RegexSet> = LazyLock::new(|| {
+        let patterns = FAMILIES.iter().flat_map(|family| family.diagnostics);
+        RegexSet::new(patterns.chain([&ucx::DIAGNOSTIC])).expect("the patterns are constants")
+    });
+    DIAGNOSTICS.is_match(line.trim_end())
 }
-
-/// How to launch a [`Job`]: `LAUNCHER ARGS... PROGRAM`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Launch {
-    pub args: Vec<String>,
-    /// Set for the launcher, and again for each rank on its own node.
-    pub env: Vec<(String, String)>,
-}
-
-/// What a finished job showed about the way that its messages took.
-#[derive(Clone, Debug, Default)]
-pub struct Observed<'a> {
-    /// Every rank's standard output and error, and the launcher's.
-    pub output: &'a str,
-    /// Summed over the ranks; `None` unless every rank counted.
-    pub traffic: Option<Traffic>,
-    /// What `/dev/knem` read before and after the job.
-    pub knem_counters: Option<(&'a str, &'a str)>,
-    /// The largest message that the program is known to have sent.
-    pub largest_message: Option<u64>,
-}
-
-/// What the ranks themselves counted between `MPI_Init` and `MPI_Finalize`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Traffic {
-    /// Bytes moved by `process_vm_readv` and `process_vm_writev`.
-    pub cma_bytes: u64,
-    /// Calls of those two that failed.
-    pub cma_errors: u64,
-    /// Bytes received on TCP sockets, the launcher's chatter included. `None` on old kernels.
-    pub tcp_bytes: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Proof {
-    /// The run showed the transport in use.
-    Proven,
-    /// The launch left the MPI no other way, but nothing showed it.
-    Forced,
-    FellBack,
-}
-
-/// A transport as a scenario names it: `cma`, `ucx/rc`, `openib+sm`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Transport;

@@ -1,0 +1,116 @@
+//! One build of an MPI, and what a host reports about it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::version::Version;
+use super::{FAMILIES, Family};
+
+/// One MPI build, as its own tools describe it. Stored with the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Build {
+    /// `openmpi`, `mpich`, `mvapich` or `intel`.
+    pub family: String,
+    pub version: Option<String>,
+    /// The launcher's own version, which may be another install's.
+    pub launcher_version: Option<String>,
+    /// MPICH's device: `ch4:ucx`.
+    pub device: Option<String>,
+    /// The arguments of `configure`.
+    pub configure: Option<String>,
+    /// What was built in, in the family's own words: `btl:vader`, `ucx:cma`.
+    pub components: Vec<String>,
+}
+
+impl Build {
+    /// A sentence if the launcher and the library come from different releases.
+    pub fn version_mismatch(&self) -> Option<String> {
+        let family = self.family().filter(|family| family.launcher_shares_version)?;
+        let (launcher, library) = (self.launcher_version.as_ref()?, self.version.as_ref()?);
+        let title = family.title;
+        (launcher != library).then(|| {
+            format!("the launcher is from {title} {launcher}, but the library is from {library}")
+        })
+    }
+
+    pub(super) fn family(&self) -> Option<&'static Family> {
+        FAMILIES.into_iter().find(|family| family.name == self.family)
+    }
+
+    pub(super) fn family_title(&self) -> &str {
+        self.family().map_or(&self.family, |family| family.title)
+    }
+
+    /// `Open MPI 4.1.4`.
+    pub(super) fn title(&self) -> String {
+        match &self.version {
+            Some(version) => format!("{} {version}", self.family_title()),
+            None => self.family_title().to_owned(),
+        }
+    }
+
+    pub(super) fn release(&self) -> Version {
+        Version::of(self.version.as_deref())
+    }
+
+    pub(super) fn launcher_release(&self) -> Version {
+        Version::of(self.launcher_version.as_deref().or(self.version.as_deref()))
+    }
+
+    pub(super) fn has(&self, component: &str) -> bool {
+        self.components.iter().any(|built| built == component)
+    }
+
+    /// The value of an option of `configure`; `yes` if it was given without one.
+    pub(super) fn configured(&self, option: &str) -> Option<&str> {
+        let words = self.configure.as_deref()?.split_whitespace().rev();
+        words.map(|word| word.trim_matches(['\'', '"'])).find_map(|word| {
+            let (name, value) = word.split_once('=').unwrap_or((word, "yes"));
+            (name == option).then_some(value)
+        })
+    }
+
+    pub(super) fn is_configured_with(&self, option: &str) -> bool {
+        self.configured(option).is_some_and(|value| value != "no")
+    }
+}
+
+/// What a host said about one install.
+#[derive(Clone, Debug, Default)]
+pub struct Reports {
+    /// The launcher's path with links resolved.
+    pub launcher: String,
+    /// What `LAUNCHER --version` printed, on either stream.
+    pub launcher_version: String,
+    /// The MPI library's path with links resolved, if it was found.
+    pub library: Option<String>,
+    /// The path of everything that a minimal MPI program loads.
+    pub dependencies: Vec<String>,
+    /// Paths of the files in `ucx/`, `libfabric/` and `prov/` folders beside those.
+    pub plugins: Vec<String>,
+    /// The output of each of [`queries`] whose tool exists, by the query's name.
+    pub answers: BTreeMap<String, String>,
+}
+
+impl Reports {
+    pub(super) fn answer(&self, query: &Query) -> &str {
+        self.answers.get(query.name).map_or("", String::as_str)
+    }
+
+    /// Whether a program loads a library whose file name starts so.
+    pub(super) fn loads(&self, library: &str) -> bool {
+        self.dependencies.iter().any(|path| file_name(path).starts_with(library))
+    }
+}
+
+/// A tool that describes a build. It is looked for beside the compiler, then beside the launcher.
+pub struct Query {
+    pub name: &'static str,
+    pub command: &'static [&'static str],
+}
+
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}

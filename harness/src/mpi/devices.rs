@@ -1,0 +1,79 @@
+//! What a transport needs of the host, whichever MPI drives it.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::transport::{Memory, Network, Route};
+
+/// What a host has that transports need. Stored with the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Devices {
+    /// `/dev/knem`.
+    pub knem: Access,
+    /// `/dev/xpmem`.
+    pub xpmem: Access,
+    /// `/dev/mx0` or `/dev/open-mx`.
+    pub mx: Access,
+    /// Each port under `/sys/class/infiniband`.
+    pub infiniband: Vec<InfinibandPort>,
+    /// Yama's `ptrace_scope`, where the kernel has it.
+    pub ptrace_scope: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    #[default]
+    Absent,
+    /// There, but the user may not read and write it.
+    Denied,
+    Usable,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InfinibandPort {
+    /// `mlx4_0/1`.
+    pub name: String,
+    pub active: bool,
+}
+
+impl Devices {
+    /// What the host lacks for a route.
+    pub(super) fn lack(&self, route: Route, as_root: bool) -> Option<String> {
+        match route {
+            Route::Memory(Memory::Knem) => self.knem.lack("/dev/knem"),
+            Route::Memory(Memory::Xpmem) => self.xpmem.lack("/dev/xpmem"),
+            Route::Memory(Memory::Cma) => {
+                // Scope 1 lets a rank name who may read it; 2 admits only root, and 3 nobody.
+                let scope =
+                    self.ptrace_scope.filter(|scope| *scope > if as_root { 2 } else { 1 })?;
+                Some(format!("the host forbids cma: kernel.yama.ptrace_scope is {scope}"))
+            }
+            Route::Network(Network::Mx(_)) => self.mx.lack("MX device (/dev/mx0 or /dev/open-mx)"),
+            Route::Network(network) if network.needs_rdma_port() => self.lack_of_active_port(),
+            Route::Memory(Memory::Plain) | Route::Network(_) => None,
+        }
+    }
+
+    fn lack_of_active_port(&self) -> Option<String> {
+        if self.infiniband.is_empty() {
+            return Some("the host has no InfiniBand device".to_owned());
+        }
+        if self.infiniband.iter().any(|port| port.active) {
+            return None;
+        }
+        let ports = self.infiniband.iter().map(|port| &port.name).join(", ");
+        Some(format!("none of the host's InfiniBand ports is active ({ports})"))
+    }
+}
+
+impl Access {
+    fn lack(self, device: &str) -> Option<String> {
+        match self {
+            Self::Absent => Some(format!("the host has no {device}")),
+            Self::Denied => Some(format!("the user may not read and write the host's {device}")),
+            Self::Usable => None,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! MPICH, from MPICH2 1.4. Its device, ch3 or ch4, is fixed when it is built.
+
+mod ch3;
+mod ch4;
+
+use super::job::Draft;
+use super::pattern::Pattern;
+use super::proof::Finding;
+use super::transport::Route;
+use super::version::Version;
+use super::{Build, Family, Query, Reports, hydra, libfabric, ucx};
+
+pub(super) static FAMILY: Family = Family {
+    name: "mpich",
+    title: "MPICH",
+    aliases: &["mpich2", "mpich3"],
+    queries: &[MPICHVERSION, MPICH2VERSION],
+    launcher_shares_version: true,
+    identify,
+    configure,
+    testify,
+    hides_cma_calls: |_| false,
+    diagnostics: ch4::SUMMARY_LINES,
+};
+
+const MPICHVERSION: Query = Query { name: "mpichversion", command: &["mpichversion"] };
+const MPICH2VERSION: Query = Query { name: "mpich2version", command: &["mpich2version"] };
+
+static VERSION: Pattern = Pattern::new(r"(?m)^\w+ Version:[ \t]*(\S+)");
+static DEVICE: Pattern = Pattern::new(r"(?m)^\w+ Device:[ \t]*(\S.*)");
+static CONFIGURE: Pattern = Pattern::new(r"(?m)^\w+ configure:(.*)");
+
+fn identify(reports: &Reports) -> Option<Build> {
+    if !hydra::is_launcher(reports) {
+        return None;
+    }
+    let mut build = describe(&FAMILY, reports);
+    build.version = build.version.or(build.launcher_version.clone());
+    build.components = components(&build, reports, build.release() >= Version(4, 3, 0));
+    Some(build)
+}
+
+/// What `mpichversion` printed, under its present name or its old one.
+pub(super) fn version_report(reports: &Reports) -> &str {
+    let answers = [reports.answer(&MPICHVERSION), reports.answer(&MPICH2VERSION)];
+    answers.into_iter().find(|answer| VERSION.first(answer).is_some()).unwrap_or_default()
+}
+
+/// A build without its components, from `mpichversion` and failing that from Hydra.
+pub(super) fn describe(family: &Family, reports: &Reports) -> Build {
+    let report = version_report(reports);
+    let mut build = Build {
+        family: family.name.to_owned(),
+        version: VERSION.first(report).map(str::to_owned),
+        launcher_version: hydra::version(reports).map(str::to_owned),
+        configure: CONFIGURE
+            .first(report)
+            .or(hydra::configure_arguments(reports))
+            .map(str::to_owned),
+        ..Build::default()
+    };
+    build.device = DEVICE.first(report).or(build.configured("--with-device")).map(str::to_owned);
+    build
+}
+
+pub(super) fn components(build: &Build, reports: &Reports, has_own_cma: bool) -> Vec<String> {
+    if is_ch4(build) {
+        ch4::components(build, reports, has_own_cma)
+    } else {
+        ch3::components(build)
+    }
+}
+
+fn is_ch4(build: &Build) -> bool {
+    match &build.device {
+        Some(device) => device.starts_with("ch4"),
+        None => build.release() >= Version(3, 4, 0),
+    }
+}
+
+pub(super) fn configure(draft: &mut Draft) {
+    hydra::place_ranks(draft);
+    if is_ch4(draft.build) { ch4::configure(draft) } else { ch3::configure(draft) }
+}
+
+/// ch3 says nothing of its choice.
+pub(super) fn testify(route: Route, output: &str) -> Vec<Finding> {
+    let by_library = libfabric::testify(route, output).or_else(|| ucx::testify(route, output));
+    by_library.or_else(|| ch4::testify(route, output)).into_iter().collect()
+}

@@ -1,0 +1,100 @@
+//! The command line of Open MPI's `mpiexec`, which may be of another release than the library.
+
+use std::iter::repeat_n;
+
+use itertools::Itertools;
+
+use super::transports;
+use crate::mpi::Job;
+use crate::mpi::job::Draft;
+use crate::mpi::version::Version;
+
+/// The first launcher with `--oversubscribe` and `--bind-to`. Earlier ones count no slots and
+/// bind nothing by default.
+const MAPPING_OPTIONS: Version = Version(1, 7, 5);
+const ROOT_OPTION: Version = Version(1, 8, 2);
+const ROOT_VARIABLES: Version = Version(4, 0, 0);
+/// Before it, a host is named once for each of its slots.
+const COUNTS_IN_HOST_LIST: Version = Version(3, 0, 0);
+
+const MCA_OPTIONS: &[&str] = &["mca", "gmca", "omca", "gomca"];
+
+pub(super) fn configure(draft: &mut Draft) {
+    let job = draft.job;
+    let release = draft.build.launcher_release();
+    place_ranks(draft, release);
+    if job.as_root && release >= ROOT_VARIABLES {
+        draft.switch("OMPI_ALLOW_RUN_AS_ROOT", true);
+        draft.switch("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", true);
+    } else if job.as_root && release >= ROOT_OPTION {
+        draft.option(&["--allow-run-as-root"], &["allow-run-as-root"]);
+    }
+    if job.oversubscribed {
+        mca(draft, "mpi_yield_when_idle", "1");
+    }
+    transports::choose(draft);
+    for (name, value) in job.mca {
+        if !job.names_set_by(MCA_OPTIONS).contains(name.as_str()) {
+            draft.args(&["--mca", name, value]);
+        }
+    }
+}
+
+fn place_ranks(draft: &mut Draft, release: Version) {
+    let job = draft.job;
+    draft.option(&["-n", &job.ranks.to_string()], &["n", "np", "c"]);
+    if !job.nodes.is_empty() {
+        let hosts = if release >= COUNTS_IN_HOST_LIST {
+            job.hosts_with_counts()
+        } else {
+            job.nodes
+                .iter()
+                .flat_map(|(address, ranks)| repeat_n(address, *ranks as usize))
+                .join(",")
+        };
+        draft.option(&["--host", &hosts], &["host", "H", "hostfile", "machinefile"]);
+        // The other nodes' daemons are started by a login that has not run the install's set-up.
+        if let Some(prefix) = job.prefix {
+            draft.option(&["--prefix", prefix], &["prefix", "noprefix"]);
+        }
+    }
+    if release < MAPPING_OPTIONS {
+        return;
+    }
+    // Always, since Open MPI counts cores where the inventory's slots may be hardware threads.
+    if !job.launcher_args.iter().any(|word| word.to_ascii_lowercase().contains("oversubscribe")) {
+        draft.args(&["--oversubscribe"]);
+    }
+    let binds_by_parameter = ["hwloc_base_binding_policy", "hwloc_default_binding_policy"]
+        .iter()
+        .any(|name| is_set_by_user(job, name));
+    if job.must_not_bind() && !binds_by_parameter {
+        let rivals = [
+            "bind-to",
+            "bind-to-core",
+            "bind-to-socket",
+            "bind-to-none",
+            "cpu-set",
+            "cpu-list",
+            "rankfile",
+        ];
+        draft.option(&["--bind-to", "none"], &rivals);
+    }
+}
+
+/// Sets a parameter on the command line, where it overrides the site's files. The launcher
+/// refuses a parameter that is given twice, so one that the user sets is left to them.
+pub(super) fn mca(draft: &mut Draft, name: &str, value: &str) {
+    if !is_set_by_user(draft.job, name) {
+        draft.args(&["--mca", name, value]);
+    }
+}
+
+pub(super) fn is_set_by_user(job: &Job, parameter: &str) -> bool {
+    let variables = job.env.iter().map(|(name, _)| name.as_str()).chain(job.names_set_by(&["x"]));
+    variables
+        .filter_map(|name| name.strip_prefix("OMPI_MCA_"))
+        .chain(job.mca.iter().map(|(name, _)| name.as_str()))
+        .chain(job.names_set_by(MCA_OPTIONS))
+        .contains(parameter)
+}

@@ -1,0 +1,86 @@
+//! Open MPI, from 1.2.
+
+mod launcher;
+mod testimony;
+mod transports;
+
+use itertools::Itertools;
+
+use super::build::file_name;
+use super::pattern::Pattern;
+use super::version::Version;
+use super::{Build, Family, Query, Reports, libfabric, ucx};
+
+pub(super) static FAMILY: Family = Family {
+    name: "openmpi",
+    title: "Open MPI",
+    aliases: &["ompi"],
+    queries: &[OMPI_INFO],
+    launcher_shares_version: true,
+    identify,
+    configure: launcher::configure,
+    testify: testimony::testify,
+    // Where libc has no wrapper it brings its own, and 1.x is as old as such a libc.
+    hides_cma_calls: |build| build.release() < Version(2, 0, 0),
+    diagnostics: testimony::VERBOSE_LINES,
+};
+
+/// `--all` is the one way to see every parameter both before and after `--level` was added.
+const OMPI_INFO: Query =
+    Query { name: "ompi_info", command: &["ompi_info", "--parsable", "--all"] };
+
+/// `prterun (PRRTE) 3.0.6` is left out: that number is not Open MPI's.
+static LAUNCHER_VERSION: Pattern = Pattern::new(r"\((?:Open MPI|OpenRTE)\) (\d\S*)");
+static VERSION: Pattern = Pattern::new(r"(?m)^ompi:version:full:(\S+)");
+static CONFIGURE: Pattern = Pattern::new(r"(?m)^config:cli:(.*)");
+static COMPONENT: Pattern = Pattern::new(r"(?m)^mca:((?:btl|pml|mtl|smsc|osc|coll):\w+):version:");
+static VADER_MECHANISM: Pattern =
+    Pattern::new(r"btl_vader_single_copy_mechanism:enumerator:value:\d+:(knem|cma|xpmem)");
+static SM_HAS_KNEM: Pattern = Pattern::new(r"btl_sm_have_knem_support:value:(\w+)");
+
+fn identify(reports: &Reports) -> Option<Build> {
+    let launcher_version = LAUNCHER_VERSION.first(&reports.launcher_version);
+    let is_own_launcher = launcher_version.is_some()
+        || reports.launcher_version.contains("(PRRTE)")
+        || ["orterun", "prterun", "prte"].contains(&file_name(&reports.launcher));
+    if !is_own_launcher {
+        return None;
+    }
+    let info = reports.answer(&OMPI_INFO);
+    let mut build = Build {
+        family: FAMILY.name.to_owned(),
+        version: VERSION.first(info).or(launcher_version).map(str::to_owned),
+        launcher_version: launcher_version.map(str::to_owned),
+        configure: CONFIGURE.first(info).map(str::to_owned),
+        ..Build::default()
+    };
+    build.components = components(&build, reports);
+    Some(build)
+}
+
+fn components(build: &Build, reports: &Reports) -> Vec<String> {
+    let info = reports.answer(&OMPI_INFO);
+    let mut components = COMPONENT.distinct(info).into_iter().map(str::to_owned).collect_vec();
+    components.extend(VADER_MECHANISM.distinct(info).iter().map(|name| format!("vader:{name}")));
+    // 1.8 to 1.8.3 do not say whether their sm BTL has knem, and none says whether it has cma.
+    let has_knem = SM_HAS_KNEM.first(info).map(|value| matches!(value, "1" | "true"));
+    let old_mechanisms = [
+        ("sm:knem", has_knem.unwrap_or(build.is_configured_with("--with-knem"))),
+        ("sm:cma", build.is_configured_with("--with-cma")),
+    ];
+    if build.release() < Version(3, 0, 0) {
+        components.extend(
+            old_mechanisms
+                .iter()
+                .filter(|(_, is_built)| *is_built)
+                .map(|(name, _)| (*name).to_owned()),
+        );
+    }
+    if components.iter().any(|component| component == "pml:ucx") {
+        components.extend(ucx::components(reports));
+    }
+    if components.iter().any(|component| component == "mtl:ofi") {
+        components.extend(libfabric::components(reports));
+    }
+    components
+}

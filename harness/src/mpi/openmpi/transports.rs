@@ -1,0 +1,199 @@
+//! The MCA parameters that leave Open MPI one way to send. The PML is always pinned, since a list
+//! of BTLs means nothing if `cm` or `ucx` wins.
+
+use itertools::Itertools;
+
+use super::launcher::{is_set_by_user, mca};
+use crate::mpi::job::Draft;
+use crate::mpi::transport::{Memory, MxLayer, Network, Route};
+use crate::mpi::version::{Feature, Version};
+use crate::mpi::{libfabric, ucx};
+
+const TCP: Feature = Feature::new("btl:tcp", "tcp");
+const OPENIB: Feature = Feature::new("btl:openib", "openib").removed(5, 0);
+const MX_BTL: Feature = Feature::new("btl:mx", "the mx BTL").removed(1, 7);
+const MX_MTL: Feature = Feature::new("mtl:mx", "the mx MTL").removed(1, 10);
+const UCX: Feature = Feature::new("pml:ucx", "ucx").added(1, 10, 0);
+const OFI: Feature = Feature::new("mtl:ofi", "ofi").added(1, 10, 0);
+
+/// How one generation does shared memory.
+struct SharedMemory {
+    btl: Feature,
+    knem: Feature,
+    cma: Feature,
+    xpmem: Feature,
+    select: fn(&mut Draft, Memory),
+}
+
+const GENERATIONS: &[(Version, &SharedMemory)] =
+    &[(Version(5, 0, 0), &SMSC), (Version(1, 8, 4), &VADER)];
+
+const SMSC: SharedMemory = SharedMemory {
+    btl: Feature::new("btl:sm", "sm"),
+    knem: Feature::new("smsc:knem", "knem"),
+    cma: Feature::new("smsc:cma", "cma"),
+    xpmem: Feature::new("smsc:xpmem", "xpmem"),
+    select: |draft, memory| {
+        mca(draft, "smsc", mechanism(memory).unwrap_or("^cma,knem,xpmem"));
+        mca(draft, "smsc_base_verbose", "10");
+    },
+};
+
+const VADER: SharedMemory = SharedMemory {
+    btl: Feature::new("btl:vader", "vader"),
+    knem: Feature::new("vader:knem", "knem"),
+    cma: Feature::new("vader:cma", "cma"),
+    xpmem: Feature::new("vader:xpmem", "xpmem"),
+    select: |draft, memory| {
+        mca(draft, "btl_vader_single_copy_mechanism", mechanism(memory).unwrap_or("none"))
+    },
+};
+
+const OLD_SM: SharedMemory = SharedMemory {
+    btl: Feature::new("btl:sm", "sm"),
+    knem: Feature::new("sm:knem", "knem").added(1, 5, 0),
+    cma: Feature::new("sm:cma", "cma").added(1, 7, 0),
+    xpmem: Feature::new("sm:xpmem", "choice of xpmem").added(1, 8, 4),
+    select: |draft, memory| {
+        mca(draft, "btl_sm_use_knem", if memory == Memory::Knem { "1" } else { "0" });
+        mca(draft, "btl_sm_use_cma", if memory == Memory::Cma { "1" } else { "0" });
+    },
+};
+
+pub(super) fn choose(draft: &mut Draft) {
+    let job = draft.job;
+    if job.emulated {
+        ucx::avoid_single_copy(draft);
+    }
+    if job.transport.is_none() {
+        if job.emulated {
+            (generation(draft).select)(draft, Memory::Plain);
+        }
+        return;
+    }
+    match job.network() {
+        Some(network @ Network::Ucx(_)) => through_ucx(draft, network),
+        Some(network @ Network::Ofi(_)) => through_libfabric(draft, network),
+        Some(Network::Mx(None | Some(MxLayer::Mtl))) => through_mtl(draft, &MX_MTL),
+        Some(Network::Mx(Some(MxLayer::Btl))) => through_btls(draft, Some(&MX_BTL)),
+        Some(Network::Openib) => {
+            through_btls(draft, Some(&OPENIB));
+            if draft.build.release() >= Version(4, 0, 0) {
+                mca(draft, "btl_openib_allow_ib", "1");
+            }
+        }
+        Some(Network::Tcp) => {
+            through_btls(draft, Some(&TCP));
+            // Loopback is excluded by default, and may be all that the host has.
+            if !job.spans_nodes() && !is_set_by_user(job, "btl_tcp_if_exclude") {
+                mca(draft, "btl_tcp_if_include", "lo");
+            }
+        }
+        None => through_btls(draft, None),
+    }
+    mca(draft, "pml_base_verbose", "10");
+    // These collectives bring a network of their own.
+    exclude(draft, "coll", &["hcoll", "ucc", "fca"]);
+}
+
+fn through_btls(draft: &mut Draft, network: Option<&Feature>) {
+    let generation = generation(draft);
+    let memory = draft.job.memory();
+    let btls = network.into_iter().chain(memory.map(|_| &generation.btl)).collect_vec();
+    btls.iter().for_each(|btl| require(draft, btl));
+    mca(draft, "pml", "ob1");
+    mca(draft, "btl", &["self"].into_iter().chain(btls.into_iter().map(name)).join(","));
+    if let Some(memory) = memory {
+        match memory {
+            Memory::Plain => {}
+            Memory::Knem => require(draft, &generation.knem),
+            Memory::Cma => require(draft, &generation.cma),
+            Memory::Xpmem => require(draft, &generation.xpmem),
+        }
+        (generation.select)(draft, memory);
+    }
+    // Also undoes a site's exclusion of pt2pt, without which tcp has no one-sided operations.
+    exclude(draft, "osc", &["ucx"]);
+    mca(draft, "btl_base_verbose", "1");
+}
+
+fn through_ucx(draft: &mut Draft, network: Network) {
+    require(draft, &UCX);
+    mca(draft, "pml", "ucx");
+    // Otherwise it stands down on a host without Mellanox hardware.
+    mca(draft, "pml_ucx_tls", "any");
+    mca(draft, "pml_ucx_devices", "any");
+    if draft.build.has("osc:ucx") {
+        exclude(draft, "osc", &["rdma"]);
+    }
+    if draft.build.has(UCX.component) {
+        ucx::restrict(draft, draft.job.memory(), Some(network));
+    }
+}
+
+fn through_libfabric(draft: &mut Draft, network: Network) {
+    through_mtl(draft, &OFI);
+    mca(draft, "opal_common_ofi_verbose", "1");
+    let lists = ["mtl_ofi_provider_include", "mtl_ofi_provider_exclude"];
+    let provider = libfabric::require_provider(draft, network);
+    if lists.iter().any(|list| is_set_by_user(draft.job, list)) {
+        return;
+    }
+    match provider {
+        // On a host with only loopback, 5 cannot start the tcp provider without this layer.
+        Some("tcp") if draft.build.release() >= Version(5, 0, 0) && !draft.job.spans_nodes() => {
+            mca(draft, "mtl_ofi_provider_include", "tcp;ofi_rxm");
+        }
+        Some(provider) => mca(draft, "mtl_ofi_provider_include", provider),
+        // The default list also excludes tcp, which leaves an ordinary host nothing.
+        None => mca(draft, "mtl_ofi_provider_exclude", "shm,sockets,udp,rstream,usnic"),
+    }
+}
+
+fn through_mtl(draft: &mut Draft, mtl: &Feature) {
+    require(draft, mtl);
+    if let Some(memory) = draft.job.memory() {
+        let (mtl, memory) = (name(mtl), Route::Memory(memory));
+        draft.refuse(&format!(
+            "cannot pair the {mtl} MTL with {memory}: an MTL carries every message"
+        ));
+    }
+    mca(draft, "pml", "cm");
+    mca(draft, "mtl", name(mtl));
+    mca(draft, "mtl_base_verbose", "10");
+    // pt2pt sends one-sided operations through the MTL, where rdma would take a BTL.
+    exclude(draft, "osc", if draft.build.has("osc:pt2pt") { &["ucx", "rdma"] } else { &["ucx"] });
+}
+
+/// Without `ompi_info`, only the BTLs that every build has are taken for granted.
+fn require(draft: &mut Draft, feature: &Feature) {
+    if !draft.build.components.is_empty() {
+        draft.require(feature);
+    } else if !["btl:tcp", "btl:sm", "btl:vader"].contains(&feature.component) {
+        draft.refuse(&format!(
+            "has no ompi_info to say whether it was built with {}",
+            feature.title
+        ));
+    }
+}
+
+fn exclude(draft: &mut Draft, framework: &str, components: &[&str]) {
+    let built =
+        components.iter().filter(|name| draft.build.has(&format!("{framework}:{name}"))).join(",");
+    if !built.is_empty() {
+        mca(draft, framework, &format!("^{built}"));
+    }
+}
+
+fn generation(draft: &Draft) -> &'static SharedMemory {
+    draft.build.release().select(GENERATIONS, &OLD_SM)
+}
+
+fn mechanism(memory: Memory) -> Option<&'static str> {
+    (memory != Memory::Plain).then(|| Route::Memory(memory).name())
+}
+
+/// `tcp` of `btl:tcp`.
+fn name(feature: &Feature) -> &'static str {
+    feature.component.split_once(':').map_or(feature.component, |(_, name)| name)
+}
