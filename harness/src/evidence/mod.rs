@@ -1,3 +1,7 @@
 //! From what a job left behind to what happened. Nothing here opens a file or starts a process.
 
+pub mod culprit;
 pub mod failure;
+pub mod hint;
+pub mod logs;
+pub mod signal;

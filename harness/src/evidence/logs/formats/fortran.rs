@@ -1,0 +1,65 @@
+//! The run-time libraries of gfortran and Intel Fortran. Neither says which process is speaking.
+
+use crate::evidence::failure::FailureKind;
+use crate::evidence::logs::format::{Format, Hit, rule};
+use crate::evidence::logs::stack::{self, Style};
+use crate::evidence::logs::story::{Story, Witness};
+use crate::evidence::signal;
+
+pub static FORMAT: Format = Format::new(
+    &[
+        "Program received",
+        "received signal",
+        "Fortran runtime",
+        "ERROR STOP",
+        "forrtl",
+        "Unknown  ",
+        "  0000",
+    ],
+    &[
+        // gdb has a comma where this has a colon.
+        rule(r"Program received signal (?<signal>SIG[A-Z]+):", |hit, story| {
+            story.begin(Witness::Runtime, FailureKind::Crash, hit).stack.open(Style::Numbered, hit);
+        }),
+        rule(r"Fortran runtime error:|^ERROR STOP\b", |hit, story| {
+            let sighting = story.begin(Witness::Runtime, FailureKind::Abort, hit);
+            sighting.saying(hit.sentence()).stack.open(Style::Numbered, hit);
+        }),
+        rule(r"forrtl: (?:severe|error) \((?<error>\d+)\):", intel_error),
+        rule(
+            r"(?<module>[\w.+-]+) (?<pc>[0-9A-F]{16}|[0-9A-F]{8}) (?<function>\S+) (?<line>Unknown|\d+) (?<file>\S+)",
+            |hit, story| {
+                let frame = stack::frame(
+                    hit.get("function"),
+                    hit.get("module"),
+                    hit.get("file"),
+                    hit.number("line"),
+                );
+                stack::add(story, Style::Table, hit, frame);
+            },
+        ),
+    ],
+);
+
+/// The number is the library's own, not a signal's.
+fn intel_error(hit: &Hit, story: &mut Story) {
+    let signal = match hit.number("error") {
+        Some(69) => Some("SIGINT"),
+        Some(78) => Some("SIGTERM"),
+        Some(79) => Some("SIGQUIT"),
+        Some(65 | 71..=75) => Some("SIGFPE"),
+        Some(76) => Some("SIGABRT"),
+        Some(168) => Some("SIGILL"),
+        Some(174) => Some("SIGSEGV"),
+        _ => hit
+            .rest()
+            .split_whitespace()
+            .find(|word| word.starts_with("SIG"))
+            .and_then(signal::from_text),
+    };
+    let sighting = match signal {
+        Some(signal) => story.begin(Witness::Runtime, FailureKind::Crash, hit).dying_of(signal),
+        None => story.begin(Witness::Runtime, FailureKind::Abort, hit).saying(hit.sentence()),
+    };
+    sighting.stack.open(Style::Table, hit);
+}

@@ -1,0 +1,138 @@
+//! Jobs that never started, or that started as so many separate jobs of one rank.
+
+use crate::evidence::hint::WRONG_LAUNCHER;
+use crate::evidence::logs::Kind;
+use crate::evidence::logs::format::{Format, Hit, rule};
+use crate::evidence::logs::story::Story;
+
+const REMOTE_PATH: &str = "The launcher could not start its daemon on a node. Check PATH and \
+    LD_LIBRARY_PATH in a non-interactive shell there: `ssh NODE env`.";
+const SSH: &str =
+    "The launcher could not log in to a node. `ssh NODE true` must work without a prompt.";
+const SLOTS: &str = "The job asks for more processors than the launcher was given. Use fewer ranks, \
+    list more slots, or allow oversubscription.";
+const PROGRAM: &str =
+    "The program is missing on a node, is not executable, or is for another architecture.";
+const LIBRARY: &str = "A library is missing or is the wrong version. Run `ldd` on the program in a \
+    non-interactive shell on each node.";
+const TRANSPORT: &str =
+    "A transport or component that the job needs is not built in, or found no device.";
+const ROOT: &str = "Open MPI does not run as root unless given --allow-run-as-root.";
+const ALONE: &str = "The job had too few ranks for the program. If enough were asked for, each ran as \
+    rank 0 of 1: the launcher and the program's MPI library come from different installs.";
+
+pub static FORMAT: Format = Format::new(
+    &[
+        "orted:",
+        "prted:",
+        "pmi_proxy",
+        "bstrap_proxy",
+        "mpirun:",
+        "mpiexec:",
+        "reliably",
+        "daemon has",
+        "ssh: ",
+        "Host key",
+        "(publickey",
+        "plm_rsh_agent",
+        "enough slots",
+        "slots available",
+        "already filled",
+        "to bind to",
+        "srun: error",
+        "unable to launch",
+        "unable to find",
+        "execvp",
+        "execve(",
+        "Exec format",
+        "while loading",
+        "lookup error",
+        "run as root",
+        "looks like",
+        "requested component",
+        "be opened in",
+        "PML ",
+        "direct launched",
+        "singletons",
+        "invalid for 1",
+        "two processes",
+        "0 of 1",
+        "0 out of 1",
+        "unable to start",
+        "unrecognized argument",
+        "entering MPI_Finalize",
+    ],
+    &[
+        rule(
+            r"\b(?:orted|prted|hydra_pmi_proxy|hydra_bstrap_proxy|pmi_proxy): (?:[Cc]ommand not found|not found|No such file)",
+            |hit, story| {
+                failed(hit, story, REMOTE_PATH);
+            },
+        ),
+        rule(
+            r"unable to reliably start|daemon has unexpectedly failed after launch|[Uu]nable to run bstrap_proxy",
+            |hit, story| {
+                failed(hit, story, REMOTE_PATH);
+            },
+        ),
+        rule(
+            r"ssh: (?:Could not resolve|connect to host)|Host key verification failed|Permission denied \(publickey|value of the MCA parameter .plm_rsh_agent",
+            |hit, story| failed(hit, story, SSH),
+        ),
+        rule(
+            r"There are not enough slots available|allocated for this job are already filled|request was made to bind to that would result|Unable to (?:allocate resources|create (?:job )?step)",
+            |hit, story| failed(hit, story, SLOTS),
+        ),
+        rule(
+            r"unable to (?:launch the specified application|find the specified executable|start the specified application)|execvp error on file|error: execve\(\):|Exec format error|\bmpi(?:run|exec): (?:command )?not found",
+            |hit, story| failed(hit, story, PROGRAM),
+        ),
+        rule(r"error while loading shared libraries:|symbol lookup error:", |hit, story| {
+            failed(hit, story, LIBRARY)
+        }),
+        rule(r"has detected an attempt to run as root", |hit, story| failed(hit, story, ROOT)),
+        rule(
+            r"A requested component was not found|No components were able to be opened in the|PML \w+ cannot be selected",
+            |hit, story| failed(hit, story, TRANSPORT),
+        ),
+        rule(r"appears to have been direct launched|singletons will be started", |hit, story| {
+            failed(hit, story, WRONG_LAUNCHER)
+        }),
+        rule(
+            r"It looks like (?:MPI_INIT|MPI runtime init|\w+_init) failed|\[mpiexec@\S+\] [^\n]{0,80}unrecognized argument",
+            |hit, story| {
+                story.fail_job(Kind::LaunchError, hit.line(), None);
+            },
+        ),
+        rule(
+            r"This test requires (?:exactly|at least) two processes|Need (?:at least )?two processes",
+            |hit, story| {
+                failed(hit, story, ALONE);
+            },
+        ),
+        rule(r"Benchmark \w+ invalid for 1 processes", |hit, story| alone(hit, story, u64::MAX)),
+        rule(r"(?i:rank|process|task|am):? 0 (?:out )?of 1\b", |hit, story| alone(hit, story, 2)),
+        rule(r"All processes entering MPI_Finalize", |hit, story| {
+            story.finalizing_since = Some(hit.place.line)
+        }),
+    ],
+);
+
+fn failed(hit: &Hit, story: &mut Story, hint: &'static str) {
+    story.fail_job(Kind::LaunchError, hit.line(), Some(hint));
+}
+
+/// One process that is alone may be meant to be. Two that say so together are a job that fell apart.
+fn alone(hit: &Hit, story: &mut Story, within_lines: u64) {
+    let words = hit.matched();
+    match story.lone_ranks.iter().find(|(earlier, _)| *earlier == words) {
+        Some((_, line)) if hit.place.line.abs_diff(*line) <= within_lines => {
+            failed(hit, story, WRONG_LAUNCHER)
+        }
+        _ => {
+            story.lone_ranks.retain(|(earlier, _)| *earlier != words);
+            story.lone_ranks.truncate(32);
+            story.lone_ranks.push((words, hit.place.line));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! One file for each program whose words can turn up in a log.
+
+mod backtrace;
+mod fallback;
+mod fortran;
+mod gdb;
+mod glibc;
+mod hydra;
+mod intel_mpi;
+mod kernel;
+mod launch;
+mod mpich;
+mod mvapich;
+mod numbered_frames;
+mod open_mpi_banner;
+mod open_mpi_errors;
+mod open_mpi_launcher;
+mod pals;
+mod petsc;
+mod psm;
+mod qemu;
+mod sanitizer;
+mod shell;
+mod slurm;
+mod timeout;
+mod ucx;
+
+use super::format::Format;
+
+pub static FORMATS: &[&Format] = &[
+    &open_mpi_banner::FORMAT,
+    &open_mpi_errors::FORMAT,
+    &open_mpi_launcher::FORMAT,
+    &mpich::FORMAT,
+    &mvapich::FORMAT,
+    &hydra::FORMAT,
+    &intel_mpi::FORMAT,
+    &pals::FORMAT,
+    &slurm::FORMAT,
+    &ucx::FORMAT,
+    &psm::FORMAT,
+    &fortran::FORMAT,
+    &petsc::FORMAT,
+    &sanitizer::FORMAT,
+    &glibc::FORMAT,
+    &gdb::FORMAT,
+    &kernel::FORMAT,
+    &qemu::FORMAT,
+    &shell::FORMAT,
+    &backtrace::FORMAT,
+    &numbered_frames::FORMAT,
+    &launch::FORMAT,
+    &timeout::FORMAT,
+    &fallback::FORMAT,
+];
+
+// A set of formats is the bits of a `u64`.
+const _: () = assert!(FORMATS.len() <= 64);

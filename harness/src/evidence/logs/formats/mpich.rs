@@ -1,0 +1,123 @@
+//! Fatal errors, assertions and `MPI_Abort` in MPICH and in what descends from it: MVAPICH,
+//! Intel MPI and Cray MPICH.
+
+use crate::evidence::failure::{FailureKind, Phase};
+use crate::evidence::logs::format::{Format, Hit, rule, tidy};
+use crate::evidence::logs::reconcile::phase_inside;
+use crate::evidence::logs::stack::{self, MOST_FRAMES, Style};
+use crate::evidence::logs::story::{Sighting, Story, Witness, fill};
+
+/// The ways in which the family says who is speaking. What it calls a node is a rank.
+macro_rules! attributed {
+    ($pattern:literal) => {
+        concat!(
+            r"(?:(?:MPICH (?:ERROR|Notice) \[)?Rank (?<cray>\d+)\]? (?:\[[^\]\n]*\] ){1,2}\[(?<host>[\w.-]+)\] (?:- )?)?",
+            r"(?:\[cli_(?<client>\d+)\]: )?(?<again>aborting job: )?",
+            r"(?:Abort\((?<status>-?\d+)\)(?: on node (?<rank>\d+))?(?: \(rank \d+ in comm -?\w+\))?: )?",
+            $pattern
+        )
+    };
+}
+
+pub static FORMAT: Format = Format::new(
+    &["Fatal error", "error stack", ".: ", "Abort(", "Assertion", "internal ABORT", "MPI routine"],
+    &[
+        rule(
+            attributed!(
+                r"(?<words>Fatal error in (?<call>(?:P?MPI|internal)\w+):(?: [\w\x20!-]+)?)(?:, error stack:)?"
+            ),
+            fatal_error,
+        ),
+        rule(r"\b(?<function>[A-Za-z_]\w+)\((?<line>\d+)\)\.*:\B", stack_entry),
+        rule(
+            attributed!(
+                r"(?<words>application called MPI_Abort\([^,()]+, (?<code>-?\d+)\))(?: - process (?<process>\d+))?"
+            ),
+            |hit, story| {
+                begin(FailureKind::Abort, hit, story).failure.exit_status = hit.number("code");
+            },
+        ),
+        rule(r"Assertion failed in file (?<file>\S+) at line (?<line>\d+):", |hit, story| {
+            let sighting = story.begin(Witness::MpiLibrary, FailureKind::Abort, hit);
+            sighting.saying(hit.sentence()).stack.open(Style::Symbols, hit);
+        }),
+        rule(r"internal ABORT - process (?<rank>\d+)", assertion_ends),
+        rule(
+            r"Abort\((?<status>-?\d+)\) on node (?<rank>\d+)(?: \(rank \d+ in comm -?\w+\))?: Internal error",
+            assertion_ends,
+        ),
+        rule(
+            r"Attempting to use an MPI routine (?:\(\w+\) )?(?<when>before|after) ",
+            |hit, story| {
+                let kind = if hit.get("when") == Some("before") {
+                    FailureKind::LaunchError
+                } else {
+                    FailureKind::MpiError
+                };
+                story.begin(Witness::MpiLibrary, kind, hit).saying(hit.sentence());
+            },
+        ),
+    ],
+);
+
+fn begin<'a>(kind: FailureKind, hit: &Hit, story: &'a mut Story) -> &'a mut Sighting {
+    let rank = ["cray", "client", "process"].into_iter().find_map(|group| hit.number(group));
+    // Cray's MPICH says it all a second time, under `aborting job:` and without the rank.
+    let repeats = hit.get("again").is_some() && rank.is_none();
+    let earlier = story
+        .resume(Witness::MpiLibrary, hit)
+        .filter(|_| repeats)
+        .and_then(|earlier| earlier.failure.rank);
+    let sighting = story.begin(Witness::MpiLibrary, kind, hit);
+    fill(&mut sighting.failure.rank, rank.or(earlier));
+    sighting.failure.message = hit.owned("words");
+    sighting
+}
+
+fn fatal_error(hit: &Hit, story: &mut Story) {
+    let phase = hit.get("call").and_then(phase_inside);
+    let kind = if phase == Some(Phase::Startup) {
+        FailureKind::LaunchError
+    } else {
+        FailureKind::MpiError
+    };
+    let sighting = begin(kind, hit, story);
+    // The number after `Abort` is an error code here, which no process can exit with.
+    (sighting.failure.phase, sighting.failure.exit_status) = (phase, None);
+    sighting.stack.open(Style::ErrorStack, hit);
+}
+
+/// The innermost entry comes last, and says most.
+fn stack_entry(hit: &Hit, story: &mut Story) {
+    let Some(Sighting { stack, failure, .. }) = stack::owner(story, Style::ErrorStack, hit) else {
+        return;
+    };
+    let entry = stack::frame(hit.get("function"), None, None, hit.number("line"));
+    // An entry that is already there comes from another rank's stack.
+    if stack.frames.contains(&entry) || stack.frames.len() >= MOST_FRAMES {
+        return;
+    }
+    stack.frames.insert(0, entry);
+    let text = hit.rest().trim();
+    if let Some(message) = failure.message.as_mut().filter(|_| !text.is_empty()) {
+        let heading: Vec<&str> = message.splitn(3, ": ").take(2).collect();
+        *message = tidy(&format!("{}: {text}", heading.join(": ")));
+    }
+}
+
+fn assertion_ends(hit: &Hit, story: &mut Story) {
+    let rank = hit.number("rank");
+    let asserted =
+        story.sightings.iter_mut().find(|Sighting { witness, failure, place, .. }| {
+            *witness == Witness::MpiLibrary
+                && failure.kind == FailureKind::Abort
+                && place.origin.may_be(hit.place.origin)
+                && (failure.rank.is_none() || failure.rank == rank)
+        });
+    match asserted {
+        Some(sighting) => sighting.learn(hit),
+        None => {
+            _ = story.begin(Witness::MpiLibrary, FailureKind::Abort, hit).saying(hit.sentence())
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! AddressSanitizer and its relatives. Only a report's first stack is the fault's: the others tell
+//! where the memory was allocated or freed.
+
+use crate::evidence::failure::FailureKind;
+use crate::evidence::logs::format::{Format, Hit, rule, tidy};
+use crate::evidence::logs::stack::{self, Style};
+use crate::evidence::logs::story::{Story, Witness};
+
+pub static FORMAT: Format = Format::new(
+    &["Sanitizer", "runtime error"],
+    &[
+        rule(
+            r"==(?<pid>\d+)==\s*ERROR: (?<words>\w+Sanitizer:? (?:attempting )?(?<type>[\w-]+)(?::? on (?:unknown )?(?:address )?(?<address>0x[[:xdigit:]]+))?)",
+            report,
+        ),
+        rule(
+            r"(?<file>[^\s:]+):(?<line>\d+)(?::\d+)?: (?<words>runtime error:(?: [a-z\s]{1,40}misaligned address (?<address>0x[[:xdigit:]]+))?)",
+            undefined_behaviour,
+        ),
+        rule(r"SUMMARY: \w+Sanitizer:|(?:allocated|freed) by thread", |hit, story| {
+            if let Some(sighting) = story.resume(Witness::Sanitizer, hit) {
+                sighting.stack.close();
+            }
+        }),
+    ],
+);
+
+fn report(hit: &Hit, story: &mut Story) {
+    let words = hit.get("words").unwrap_or_default();
+    let rest = if hit.get("address").is_some() { "" } else { hit.rest() };
+    let sighting = story.begin(Witness::Sanitizer, FailureKind::Abort, hit);
+    sighting.saying(tidy(&format!("{words}{rest}"))).stack.open(Style::Numbered, hit);
+    // Here the sanitizer found nothing itself. It caught a fault, as any handler would.
+    if let Some(name @ ("SEGV" | "BUS" | "FPE" | "ILL")) = hit.get("type") {
+        sighting.dying_of(&format!("SIG{name}")).failure.kind = FailureKind::Crash;
+    }
+}
+
+/// UBSan's report counts even if the program went on: on another machine it would not have.
+fn undefined_behaviour(hit: &Hit, story: &mut Story) {
+    let words = hit.get("words").unwrap_or_default();
+    let sighting = story.begin(Witness::Sanitizer, FailureKind::Abort, hit);
+    sighting.saying(tidy(&format!("{words}{}", hit.rest()))).stack.open(Style::Numbered, hit);
+    sighting.stack.stand_in = Some(stack::frame(None, None, hit.get("file"), hit.number("line")));
+}

@@ -1,0 +1,61 @@
+//! What a shell, `make` or CTest says of a child that a signal ended. Under a wrapper script this
+//! can be the only record.
+
+use crate::evidence::failure::FailureKind;
+use crate::evidence::logs::format::{Format, Hit, rule};
+use crate::evidence::logs::story::Doubt;
+use crate::evidence::logs::story::{Story, Witness};
+
+macro_rules! around_a_signal {
+    ($before:literal, $after:literal) => {
+        concat!(
+            $before,
+            r"(?<signal>(?i:Segmentation fault|Bus error|Illegal (?:hardware )?instruction|Floating[\s-]point exception|Abort(?:ed| trap)?|Killed|Bad system call|Trace/breakpoint trap))(?:: \d+)?",
+            $after
+        )
+    };
+}
+
+pub static FORMAT: Format = Format::new(
+    &[
+        "egmentation",
+        "us error",
+        "llegal",
+        "point exception",
+        "Aborted",
+        "Abort trap",
+        "Killed",
+        "dumped)",
+        "***Exception",
+    ],
+    &[
+        rule(
+            around_a_signal!(
+                r"(?:: line \d+:|^\S*sh:) (?<pid>\d+) ",
+                r"\b(?<command>[^\n\[]{0,200}?\b(?:mpirun|mpiexec|srun|prterun)\b)?(?:\s*\(core dumped\))?"
+            ),
+            death,
+        ),
+        rule(around_a_signal!("^", r"(?:\x20*\(core dumped\)|$)"), death),
+        rule(
+            around_a_signal!(
+                r"(?:\[\d+\][+-] (?:(?<pid>\d+) )?|zsh: )",
+                r"\b(?:\s*\(core dumped\))?"
+            ),
+            death,
+        ),
+        rule(around_a_signal!("", r" \(core dumped\)"), echo),
+        rule(around_a_signal!(r"\*\*\* \[[^\]\n]+\] ", r"\b(?: \(core dumped\))?"), echo),
+        rule(r"\*\*\*Exception: (?<signal>SegFault|Illegal|Bus error)", echo),
+    ],
+);
+
+fn death(hit: &Hit, story: &mut Story) {
+    // Some launchers die of their rank's signal.
+    let doubt = hit.get("command").map(|_| Doubt::MayBeAnEcho);
+    story.begin(Witness::Shell, FailureKind::Crash, hit).doubt = doubt;
+}
+
+fn echo(hit: &Hit, story: &mut Story) {
+    story.begin(Witness::Supervisor, FailureKind::Crash, hit).doubt = Some(Doubt::MayBeAnEcho);
+}

@@ -1,0 +1,43 @@
+//! Slurm's `srun` and `slurmstepd`. A step that is `CANCELLED` without a reason is only clean-up.
+
+use crate::evidence::failure::FailureKind;
+use crate::evidence::logs::Kind;
+use crate::evidence::logs::format::{Format, Hit, rule};
+use crate::evidence::logs::story::MOST_SIGHTINGS;
+use crate::evidence::logs::story::{Story, Witness};
+use crate::evidence::{hint, signal};
+
+pub static FORMAT: Format = Format::new(
+    &["srun:", "oom-kill", "oom_kill", "memory limit"],
+    &[
+        rule(
+            r"srun: error: (?<host>[\w.-]+): tasks? (?<tasks>[\d,-]+): (?:Exited with exit code (?<status>\d+)|(?<oom>Out Of Memory)|(?<signal>Bus error|User defined signal \d|[A-Z][a-z]+(?:\x20[a-z]+)*))(?: \(core dumped\))?",
+            tasks_ended,
+        ),
+        rule(
+            r"Detected \d+ oom[-_]kill event|(?:Job|Step) \S+ exceeded memory limit|Exceeded (?:job|step) memory limit\.?$",
+            |hit, story| {
+                story.fail_job(Kind::Oom, hit.sentence(), Some(hint::OUT_OF_MEMORY));
+            },
+        ),
+    ],
+);
+
+fn tasks_ended(hit: &Hit, story: &mut Story) {
+    let kind = match hit.get("signal") {
+        Some(words) if signal::from_text(words).is_none() => return,
+        Some(_) => FailureKind::Crash,
+        None if hit.get("oom").is_some() => FailureKind::Oom,
+        None => FailureKind::Exit,
+    };
+    for range in hit.get("tasks").unwrap_or_default().split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse::<u32>()) else { continue };
+        let mut ranks = first..=last;
+        let room = MOST_SIGHTINGS.saturating_sub(story.counts[Witness::Launcher as usize]);
+        for rank in ranks.by_ref().take(room) {
+            story.begin(Witness::Launcher, kind, hit).failure.rank = Some(rank);
+        }
+        story.counts[Witness::Launcher as usize] += ranks.count();
+    }
+}

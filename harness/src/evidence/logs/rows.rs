@@ -1,0 +1,132 @@
+//! Follows the result rows of OSU, IMB and NetPIPE, to know how far a benchmark came.
+
+use memchr::memmem;
+
+pub const CUES: &[&str] = &["# Size", "#bytes", "-->", "bps"];
+
+#[derive(Default)]
+pub struct Rows {
+    pub last_size: Option<u64>,
+    pub size_in_flight: Option<u64>,
+    table: Option<Table>,
+    /// The latest row that no heading vouches for, and how many in a row have doubled in size.
+    stray: (u64, usize),
+}
+
+struct Table {
+    layout: Layout,
+    /// How many words stood before the heading. An unknown prefix will precede the rows too.
+    prefix_words: usize,
+    last_size: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Layout {
+    /// A size, then measurements.
+    Osu,
+    /// A size, a count of repetitions, then measurements.
+    Imb,
+}
+
+impl Rows {
+    pub fn read(&mut self, line: &[u8], has_cue: bool) {
+        if has_cue {
+            self.read_heading(line);
+            self.read_netpipe(line);
+        } else if let Some(size) = self.read_row(line).or_else(|| self.read_stray_row(line)) {
+            (self.last_size, self.size_in_flight) = (Some(size), None);
+        }
+    }
+
+    fn read_heading(&mut self, line: &[u8]) {
+        for (heading, layout) in [("# Size", Layout::Osu), ("#bytes", Layout::Imb)] {
+            let Some(at) = memmem::rfind(line, heading.as_bytes()) else { continue };
+            // Where a mailer dropped the line breaks, the rows follow on the heading's own line.
+            let rows = words(&line[at..]).skip_while(|word| integer(word).is_none());
+            let last_size = last_row(rows, layout);
+            self.last_size = last_size.or(self.last_size);
+            self.table =
+                Some(Table { layout, prefix_words: words(&line[..at]).count(), last_size });
+        }
+    }
+
+    fn read_row(&mut self, line: &[u8]) -> Option<u64> {
+        let table = self.table.as_mut()?;
+        let size = last_row(words(line).skip(table.prefix_words), table.layout)
+            .or_else(|| last_row(words(line), table.layout))?;
+        // Sizes only grow within a table, so these numbers are something else's.
+        if table.last_size > Some(size) {
+            return None;
+        }
+        table.last_size = Some(size);
+        Some(size)
+    }
+
+    /// People often paste only the end of a table.
+    fn read_stray_row(&mut self, line: &[u8]) -> Option<u64> {
+        const CONVINCING: usize = 3;
+        let size =
+            last_row(words(line), Layout::Imb).or_else(|| last_row(words(line), Layout::Osu))?;
+        let (previous, run) = self.stray;
+        let doubled = size.is_power_of_two() && size / 2 == previous && size > 4;
+        self.stray = (size, if doubled { run + 1 } else { 1 });
+        (self.stray.1 >= CONVINCING).then_some(size)
+    }
+
+    /// NetPIPE writes `SIZE bytes N times -->` before it measures, and `RATE Mbps` afterwards.
+    fn read_netpipe(&mut self, line: &[u8]) {
+        let mut recent: [&[u8]; 4] = [b""; 4];
+        for word in words(line) {
+            match recent {
+                [size, b"bytes", _, b"times"] if word.starts_with(b"-->") => {
+                    self.size_in_flight = integer(size);
+                }
+                [.., rate] if word.ends_with(b"bps") && is_measurement(rate) => {
+                    self.last_size = self.size_in_flight.take().or(self.last_size);
+                }
+                _ => {}
+            }
+            recent = [recent[1], recent[2], recent[3], word];
+        }
+    }
+}
+
+/// The size in the last whole row among the numbers that the words start with.
+fn last_row<'a>(words: impl Iterator<Item = &'a [u8]>, layout: Layout) -> Option<u64> {
+    let mut size = None;
+    let mut integers = [None, None];
+    for word in words {
+        if let Some(value) = integer(word) {
+            integers = [integers[1], Some(value)];
+            continue;
+        }
+        if !is_measurement(word) {
+            break;
+        }
+        let candidate = match layout {
+            Layout::Osu => integers[1],
+            Layout::Imb => integers[0],
+        };
+        size = Some(candidate.or(size)?);
+        integers = [None, None];
+    }
+    size
+}
+
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+fn integer(word: &[u8]) -> Option<u64> {
+    word.iter().try_fold(0_u64, |value, byte| {
+        value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
+    })
+}
+
+/// A decimal fraction, perhaps with a crash's `[host:pid]` glued to it.
+fn is_measurement(word: &[u8]) -> bool {
+    let mut others = word.iter().filter(|byte| !byte.is_ascii_digit());
+    word.first().is_some_and(u8::is_ascii_digit)
+        && others.next() == Some(&b'.')
+        && matches!(others.next(), None | Some(b'['))
+}

@@ -1,0 +1,183 @@
+//! Gives each frame to its process. Frames carry no name of their own, and the stacks of ranks
+//! that die together arrive shuffled, even within a line.
+
+use std::cmp::Reverse;
+
+use super::format::{Hit, tidy};
+use super::story::{Sighting, Story};
+use crate::evidence::culprit;
+use crate::evidence::failure::Frame;
+
+pub const MOST_FRAMES: usize = 128;
+/// A stack that has been silent for this many lines is over.
+const LONGEST_PAUSE: u64 = 1000;
+
+/// A stack while it is being printed.
+#[derive(Default)]
+pub struct Stack {
+    pub frames: Vec<Frame>,
+    /// The innermost frame as the heading gave it, in case no stack follows.
+    pub stand_in: Option<Frame>,
+    pub is_of_another_thread: bool,
+    /// The best of the stacks that a debugger printed before this one.
+    earlier: Vec<Frame>,
+    /// The kind of frame that is expected, if any.
+    style: Option<Style>,
+    next_number: usize,
+    /// A frame whose number has been printed, but not yet the rest.
+    announced: Option<usize>,
+    last_address: Option<u64>,
+    last_line: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// `module(function+offset) [address]` and its relatives.
+    Symbols,
+    /// `#3 address in function`.
+    Numbered,
+    /// The same with arguments.
+    Gdb,
+    /// The rows of Intel Fortran's table.
+    Table,
+    /// MPICH's `function(line)...: text`, outermost first.
+    ErrorStack,
+}
+
+impl Stack {
+    pub fn open(&mut self, style: Style, hit: &Hit) {
+        (self.style, self.last_line) = (Some(style), hit.place.line);
+    }
+
+    pub fn close(&mut self) {
+        self.style = None;
+    }
+
+    /// Sets the frames so far aside, unless better ones already are.
+    pub fn start_again(&mut self, hit: &Hit) {
+        self.set_aside();
+        self.open(Style::Gdb, hit);
+    }
+
+    pub fn into_frames(mut self) -> Vec<Frame> {
+        self.set_aside();
+        if self.earlier.is_empty() { self.stand_in.into_iter().collect() } else { self.earlier }
+    }
+
+    fn set_aside(&mut self) {
+        self.next_number = 0;
+        let frames = std::mem::take(&mut self.frames);
+        let is_fuller = frames.len() > self.earlier.len()
+            && self.earlier.first().is_none_or(|first| first.function == frames[0].function);
+        let is_telling =
+            culprit::shows_a_failure(&frames) && !culprit::shows_a_failure(&self.earlier);
+        if is_telling || is_fuller && !self.is_of_another_thread {
+            self.earlier = frames;
+        }
+    }
+
+    pub fn is_untouched(&self) -> bool {
+        self.style.is_none() && self.frames.is_empty()
+    }
+
+    pub fn expects(&self, style: Style, hit: &Hit) -> bool {
+        self.style == Some(style) && hit.place.line.saturating_sub(self.last_line) < LONGEST_PAUSE
+    }
+
+    pub fn is_about_to_print(&self, number: usize) -> bool {
+        self.style.is_some() && self.announced.is_none() && self.next_number == number
+    }
+
+    /// Keeps a place for a frame whose text is a separate write.
+    pub fn announce(&mut self, number: usize, hit: &Hit) {
+        self.open(Style::Symbols, hit);
+        // A repeated number is a quotation of the same stack, whose text must go nowhere else.
+        self.announced =
+            Some(if number < self.next_number { MOST_FRAMES } else { self.frames.len() });
+        self.append(Some(number), Frame::default());
+    }
+
+    fn append(&mut self, number: Option<usize>, frame: Frame) {
+        let number = number.unwrap_or(self.next_number);
+        if number >= self.next_number && self.frames.len() < MOST_FRAMES {
+            self.frames.push(frame);
+        }
+        self.next_number = self.next_number.max(number.saturating_add(1));
+    }
+
+    /// Each process has its libraries at other addresses, all within a few gigabytes of each other.
+    fn distance(&self, address: Option<u64>) -> Distance {
+        match self.last_address.zip(address) {
+            Some((known, new)) if known.abs_diff(new) < 1 << 32 => Distance::Near,
+            Some(_) => Distance::Far,
+            None => Distance::Unknown,
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Distance {
+    Near,
+    Unknown,
+    Far,
+}
+
+/// Adds a frame to the stack that it most likely belongs to, if any is waiting for one. The hit's
+/// groups `index` and `pc` are its number and address.
+pub fn add(story: &mut Story, style: Style, hit: &Hit, frame: Frame) {
+    let (number, address) = (hit.number::<usize>("index"), hit.hex("pc"));
+    let Some(Sighting { stack, .. }) = owner(story, style, hit) else { return };
+    match stack.announced.take() {
+        Some(index) => {
+            stack.frames.get_mut(index).into_iter().for_each(|slot| *slot = frame.clone())
+        }
+        None => stack.append(number, frame),
+    }
+    stack.last_address = address.or(stack.last_address);
+    stack.last_line = hit.place.line;
+}
+
+pub fn owner<'a>(story: &'a mut Story, style: Style, hit: &Hit) -> Option<&'a mut Sighting> {
+    let (number, address) = (hit.number::<usize>("index"), hit.hex("pc"));
+    let waiting = story.sightings.iter_mut().rev().filter(|Sighting { stack, place, .. }| {
+        let announced = stack.announced.is_some() && style == Style::Symbols;
+        place.origin.may_be(hit.place.origin)
+            && (announced
+                || stack.expects(style, hit) && number.is_none_or(|n| n >= stack.next_number))
+    });
+    waiting.min_by_key(|Sighting { stack, place, .. }| {
+        // Stacks begin in the order of their headings; later frames follow whoever spoke last.
+        let turn = if number == Some(0) { u64::MAX - stack.last_line } else { stack.last_line };
+        let is_contested = number.is_some() || stack.announced.is_some();
+        (
+            stack.announced.is_none(),
+            place.origin != hit.place.origin,
+            number.is_some_and(|number| number != stack.next_number),
+            is_contested.then(|| stack.distance(address)),
+            Reverse(turn),
+        )
+    })
+}
+
+/// A frame from its parts as printed, of which the unknown ones are spelt in many ways.
+pub fn frame(
+    function: Option<&str>,
+    module: Option<&str>,
+    source: Option<&str>,
+    line: Option<u32>,
+) -> Frame {
+    let known = |text: Option<&str>| {
+        text.map(tidy)
+            .filter(|text| !matches!(text.trim_matches('?'), "" | "Unknown" | "n/a" | "<null>"))
+    };
+    let file_name = |path: &String| path.rsplit('/').next().unwrap_or(path).to_owned();
+    let source = known(source);
+    Frame {
+        function: known(function),
+        module: known(module).as_ref().map(file_name),
+        file: source.as_ref().map(file_name),
+        line: line.filter(|line| *line != 0),
+        path: source.filter(|path| path.contains('/')),
+        offset: None,
+    }
+}

@@ -1,0 +1,222 @@
+//! What the formats have found so far. One death can be told five times over, by a handler, a
+//! debugger, the kernel, a shell and the launcher, so each telling is kept apart until the end.
+
+use super::Kind;
+use super::format::{Hit, Place};
+use super::prefix::Origin;
+use super::stack::Stack;
+use crate::evidence::failure::{Failure, FailureKind};
+use crate::evidence::signal;
+use crate::target::Arch;
+
+/// How many processes each witness may describe. Any more are only counted.
+pub const MOST_SIGHTINGS: usize = 256;
+const MOST_WARNINGS: usize = 16;
+
+#[derive(Default)]
+pub struct Story {
+    pub sightings: Vec<Sighting>,
+    /// How many processes each witness has described, kept or not.
+    pub counts: [usize; Witness::Supervisor as usize + 1],
+    /// The first thing that went wrong with the job as a whole.
+    pub job_failure: Option<JobFailure>,
+    pub warnings: Vec<String>,
+    pub architectures: Vec<Arch>,
+    /// The line at which the program said that it was about to call `MPI_Finalize`.
+    pub finalizing_since: Option<u64>,
+    /// The lowest id among the threads that gdb has listed for the core that it is opening.
+    pub oldest_thread: Option<u32>,
+    /// The words of processes that believed themselves alone, and their lines.
+    pub lone_ranks: Vec<(String, u64)>,
+}
+
+pub struct JobFailure {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<&'static str>,
+}
+
+/// Who tells of a death, best informed first. A witness tells of each process once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Witness {
+    Sanitizer,
+    /// The signal handler of UCX or PSM, which runs before the MPI library's.
+    Transport,
+    MpiLibrary,
+    /// A language's or a framework's signal handler.
+    Runtime,
+    /// What a process prints just before it calls `abort`.
+    LastWords,
+    Debugger,
+    Kernel,
+    Emulator,
+    Shell,
+    Launcher,
+    /// Whatever says only that something failed: a launcher's summary, `make`, CTest.
+    Supervisor,
+}
+
+/// One witness's account of one process.
+pub struct Sighting {
+    pub witness: Witness,
+    pub place: Place,
+    pub failure: Failure,
+    /// Named at the end, when the log may have revealed its architecture.
+    pub signal_number: Option<i32>,
+    pub code_number: Option<i32>,
+    /// The thread that failed, as this witness numbers it.
+    pub thread: Option<u32>,
+    /// The rank that this may be, if a launcher confirms it.
+    pub label: Option<u32>,
+    pub doubt: Option<Doubt>,
+    pub stack: Stack,
+    pub is_surplus: bool,
+}
+
+/// Why a sighting may not be a failure of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    /// It may be of a launcher or a wrapper that only passed on a rank's fate.
+    MayBeAnEcho,
+    /// A debugger's stack with no word of a signal, perhaps of a process that is alive.
+    MayBeAlive,
+}
+
+impl Story {
+    /// Starts the account of a process, with all that the hit's groups say of it.
+    pub fn begin(&mut self, witness: Witness, kind: FailureKind, hit: &Hit) -> &mut Sighting {
+        self.counts[witness as usize] += 1;
+        let is_surplus = self.counts[witness as usize] > MOST_SIGHTINGS;
+        // The latest surplus sighting stays, so that its further lines go to no other process.
+        if is_surplus {
+            self.sightings.retain(|sighting| !sighting.is_surplus || sighting.witness != witness);
+        }
+        let mut sighting = Sighting {
+            witness,
+            place: hit.place,
+            failure: Failure { kind, ..Failure::default() },
+            signal_number: None,
+            code_number: None,
+            thread: None,
+            label: None,
+            doubt: None,
+            stack: Stack::default(),
+            is_surplus,
+        };
+        sighting.learn(hit);
+        match hit.place.origin {
+            _ if witness >= Witness::Launcher => {}
+            Origin::Rank(rank) => sighting.failure.rank = sighting.failure.rank.or(Some(rank)),
+            Origin::Label(label) => sighting.label = Some(label),
+            Origin::Unknown => {}
+        }
+        let index = self.sightings.len();
+        self.sightings.push(sighting);
+        &mut self.sightings[index]
+    }
+
+    /// A launcher's word that a process ended, by the signal `number` or else with a `status`.
+    pub fn launcher_saw(&mut self, hit: &Hit) {
+        let kind = if hit.get("number").is_some() { FailureKind::Crash } else { FailureKind::Exit };
+        self.begin(Witness::Launcher, kind, hit);
+    }
+
+    /// The latest account by a witness that a further line of it can belong to.
+    pub fn resume(&mut self, witness: Witness, hit: &Hit) -> Option<&mut Sighting> {
+        let index = self.position(witness, hit)?;
+        Some(&mut self.sightings[index])
+    }
+
+    /// As [`Story::resume`], for a line that tells of a failure even if its beginning was cut off.
+    pub fn resume_or_begin(
+        &mut self,
+        witness: Witness,
+        kind: FailureKind,
+        hit: &Hit,
+    ) -> &mut Sighting {
+        let Some(index) = self.position(witness, hit) else {
+            return self.begin(witness, kind, hit);
+        };
+        self.sightings[index].learn(hit);
+        &mut self.sightings[index]
+    }
+
+    fn position(&self, witness: Witness, hit: &Hit) -> Option<usize> {
+        let (host, rank, pid) = (hit.get("host"), hit.number("rank"), pid_of(hit));
+        self.sightings.iter().rposition(|Sighting { witness: teller, place, failure, .. }| {
+            *teller == witness
+                && (pid.is_none() || pid == failure.pid)
+                && agree(rank, failure.rank)
+                && same_host(host, failure.host.as_deref())
+                && (pid.is_some() || place.origin.may_be(hit.place.origin))
+        })
+    }
+
+    pub fn fail_job(&mut self, kind: Kind, message: String, hint: Option<&'static str>) {
+        let job = self.job_failure.get_or_insert(JobFailure { kind, message, hint });
+        // A vague first line is often followed by one that says why.
+        if job.kind == kind {
+            job.hint = job.hint.or(hint);
+        }
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn mention(&mut self, arch: Arch) {
+        if !self.architectures.contains(&arch) {
+            self.architectures.push(arch);
+        }
+    }
+}
+
+impl Sighting {
+    /// Takes what is not yet known from the hit's groups.
+    pub fn learn(&mut self, hit: &Hit) {
+        let failure = &mut self.failure;
+        fill(&mut failure.host, hit.owned("host"));
+        fill(&mut failure.rank, hit.number("rank"));
+        fill(&mut failure.pid, pid_of(hit));
+        fill(&mut failure.signal, hit.get("signal").and_then(signal::from_text).map(str::to_owned));
+        fill(&mut failure.address, hit.hex("address").map(|address| format!("{address:#x}")));
+        fill(&mut failure.exit_status, hit.number("status"));
+        fill(&mut self.signal_number, hit.number("number"));
+    }
+
+    pub fn saying(&mut self, message: String) -> &mut Self {
+        self.failure.message = Some(message);
+        self
+    }
+
+    pub fn dying_of(&mut self, signal: &str) -> &mut Self {
+        self.failure.signal = Some(signal.to_owned());
+        self
+    }
+}
+
+/// Open MPI prints a pid of 0 when it does not know it.
+fn pid_of(hit: &Hit) -> Option<u32> {
+    hit.number("pid").filter(|pid| *pid != 0)
+}
+
+pub fn fill<T>(known: &mut Option<T>, told: Option<T>) {
+    if known.is_none() {
+        *known = told;
+    }
+}
+
+/// Whether two values can be the same: they are, or one is not known.
+pub fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+    one.zip(other).is_none_or(|(one, other)| one == other)
+}
+
+/// Some witnesses cut a host's name at the first dot.
+pub fn same_host(one: Option<&str>, other: Option<&str>) -> bool {
+    let extends = |long: &str, short: &str| {
+        long.strip_prefix(short).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    one.zip(other).is_none_or(|(one, other)| extends(one, other) || extends(other, one))
+}
