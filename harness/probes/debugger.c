@@ -159,7 +159,8 @@ static int wait_for_stop(int expected)
         if (WSTOPSIG(status) == expected)
             return 1;
         if (WSTOPSIG(status) == SIGSTOP || WSTOPSIG(status) == SIGTRAP)
-            return fail("the rank did not stop as expected within %d s", PATIENCE_SECONDS);
+            return fail("the rank stopped with signal %d, expected %d (it is stopped after %d s)",
+                        WSTOPSIG(status), expected, PATIENCE_SECONDS);
         if (!TRACE(PTRACE_CONT, NULL, (long)WSTOPSIG(status)))
             return 0;
     }

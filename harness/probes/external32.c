@@ -2,7 +2,8 @@
  * standard prescribes for "external32": big-endian, two's complement, IEEE 754, fixed sizes.
  * A round trip would not do, since an MPI that is wrong both ways passes it.
  *
- * Arguments name the types to check; by default all are. */
+ * Arguments choose what to check, so that one fault cannot hide another: a type (`long`), or one
+ * call on it (`pack-long`). By default everything is checked. */
 #include "probe.h"
 
 #include <float.h>
@@ -13,6 +14,9 @@
 /* With room to spare, an MPI that packs too many bytes shows them instead of failing. */
 enum { CAPACITY = 128, FILLER = 0xee, MAX_SAMPLES = 32 };
 
+enum { PACK, SIZE, UNPACK, CALLS };
+static const char *const CALL_NAMES[CALLS] = {"pack", "size", "unpack"};
+
 static char EXTERNAL32[] = "external32";
 
 /* Two values of one type, as this machine holds them and as the standard writes them. */
@@ -21,7 +25,7 @@ static struct sample {
     MPI_Datatype type;
     void *native;
     size_t native_size, external_size;
-    int chosen;
+    int chosen[CALLS];
 } samples[MAX_SAMPLES];
 static int sample_count, any_chosen;
 
@@ -80,14 +84,24 @@ static void list_samples(void)
            "\x3f\xff\0\0\0\0\0\0\0\0\0\0\0\0\0\0" "\xc0\x33\0\0\0\0\0\0\x10\0\0\0\0\0\0\0");
 }
 
+static const char *check_name(int call, const struct sample *sample)
+{
+    static char name[64];
+
+    sprintf(name, "%s-%s", CALL_NAMES[call], sample->name);
+    return name;
+}
+
 static int choose(const char *name)
 {
-    int i;
+    struct sample *sample;
+    int call, known = 0;
 
-    for (i = 0; i < sample_count; i++)
-        if (strcmp(samples[i].name, name) == 0)
-            return samples[i].chosen = any_chosen = 1;
-    return 0;
+    for (sample = samples; sample < samples + sample_count; sample++)
+        for (call = 0; call < CALLS; call++)
+            if (strcmp(name, sample->name) == 0 || strcmp(name, check_name(call, sample)) == 0)
+                known = any_chosen = sample->chosen[call] = 1;
+    return known;
 }
 
 /* The checks --------------------------------------------------------------------------------- */
@@ -181,18 +195,13 @@ static void check_unpack(const struct sample *sample, const char *check)
     buffer_free(unpacked);
 }
 
-static void run(void (*step)(const struct sample *, const char *), const char *step_name,
-                const struct sample *sample)
-{
-    char check[64];
-
-    sprintf(check, "%s-%s", step_name, sample->name);
-    step(sample, check);
-}
+static void (*const CHECKS[CALLS])(const struct sample *, const char *) = {check_pack, check_size,
+                                                                           check_unpack};
 
 int main(int argc, char **argv)
 {
     const struct sample *sample;
+    int call;
 
     list_samples();
     probe_read_options("external32", argc, argv, choose);
@@ -202,12 +211,9 @@ int main(int argc, char **argv)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 
-    for (sample = samples; sample < samples + sample_count; sample++) {
-        if (any_chosen && !sample->chosen)
-            continue;
-        run(check_pack, "pack", sample);
-        run(check_size, "size", sample);
-        run(check_unpack, "unpack", sample);
-    }
+    for (sample = samples; sample < samples + sample_count; sample++)
+        for (call = 0; call < CALLS; call++)
+            if (!any_chosen || sample->chosen[call])
+                CHECKS[call](sample, check_name(call, sample));
     return probe_finish();
 }

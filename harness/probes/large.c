@@ -6,14 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)
 #define IS_64_BIT (sizeof(void *) >= 8)
-
-/* No object of a 32-bit process can reach 2 GiB. */
-#define LARGEST_SIZE ((size_t)(IS_64_BIT ? 2 * GIB + MIB : 2 * GIB - MIB))
 
 static MPI_Comm pair; /* MPI_COMM_NULL on the ranks that sleep */
 
@@ -179,8 +177,20 @@ static void broadcast_ints(struct buffer buffer)
     MPI_Bcast(buffer.bytes, (int)(buffer.size / sizeof(int)), MPI_INT, 0, pair);
 }
 
+/* Half a million page faults would take longer than the transfer. */
+static void ask_for_huge_pages(struct buffer buffer)
+{
+#ifdef MADV_HUGEPAGE
+    madvise(buffer.bytes + (2 * MIB - (size_t)buffer.bytes % (2 * MIB)), buffer.size - 4 * MIB,
+            MADV_HUGEPAGE);
+#else
+    (void)buffer;
+#endif
+}
+
 static void check_transfer(struct buffer buffer, void (*transfer)(struct buffer), const char *check)
 {
+    ask_for_huge_pages(buffer);
     (probe.rank == 0 ? buffer_fill : buffer_poison)(buffer, pattern_of(0, buffer.size));
     transfer(buffer);
     if (probe.rank == 1)
@@ -209,10 +219,12 @@ static enum outcome check_size(size_t size, void (*transfer)(struct buffer), con
 
 static enum outcome check_counts(void)
 {
-    enum outcome outcome =
-        check_size(IS_64_BIT ? INT_MAX : LARGEST_SIZE - MIB, send_bytes, "payload");
+    /* No object of a 32-bit process can reach 2 GiB. */
+    enum outcome outcome = check_size(IS_64_BIT ? INT_MAX : 2 * GIB - MIB, send_bytes, "payload");
 
-    return outcome == PASSED ? check_size(LARGEST_SIZE, broadcast_ints, "broadcast") : outcome;
+    if (outcome != PASSED || !IS_64_BIT)
+        return outcome;
+    return check_size(2 * GIB + MIB, broadcast_ints, "broadcast");
 }
 
 int main(int argc, char **argv)

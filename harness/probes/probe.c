@@ -141,6 +141,7 @@ void probe_give_up(const char *format, ...)
     FORMAT_INTO(reason, format);
     fprintf(stderr, "%s: %s\n", probe.name, reason);
     MPI_Abort(MPI_COMM_WORLD, 3);
+    exit(3); /* some MPIs return, and leave the killing to the launcher */
 }
 
 /* Checks and agreement ----------------------------------------------------------------------- */

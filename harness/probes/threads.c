@@ -5,7 +5,8 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { THREADS = 4, MAX_ROUNDS = 2000, SECONDS = 1 };
+enum { THREADS = 4, MAX_ROUNDS = 2000 };
+static const double ENOUGH_SECONDS = 0.5;
 static const int SIZES[] = {8, 3001, 70001}; /* inline, eager and rendezvous in most MPIs */
 
 static struct worker {
@@ -98,7 +99,7 @@ static void run_until_time_is_up(void)
 
     for (rounds = 1; first_round < MAX_ROUNDS; rounds *= 2) {
         run_workers();
-        if (!probe_all_well() || probe_any_rank(MPI_Wtime() - began > SECONDS / 2.0))
+        if (!probe_all_well() || probe_any_rank(MPI_Wtime() - began > ENOUGH_SECONDS))
             return;
     }
 }

@@ -18,7 +18,8 @@ enum cue { AT_SIZE, AT_INIT, AT_FINALIZE };
 static const char *const CUE_NAMES[] = {"size", "init", "finalize", NULL};
 
 /* Above the benchmarks' control messages, which must arrive intact for them to get anywhere. */
-enum { DEFAULT_SIZE = 1024, DEFAULT_RANK = 1 };
+enum { DEFAULT_SIZE = 1024 };
+enum { DEFAULT_RANK = 1, ABORT_CODE = 42 };
 
 static struct {
     enum fault fault;
@@ -55,7 +56,9 @@ IN_BACKTRACE static void injected_abort(void)
 
 IN_BACKTRACE static void injected_mpi_abort(void)
 {
-    MPI_Abort(MPI_COMM_WORLD, 42); /* not PMPI_Abort: a library ahead of this one must see it */
+    /* Not PMPI_Abort, because a library ahead of this one must see the call. */
+    MPI_Abort(MPI_COMM_WORLD, ABORT_CODE);
+    _exit(ABORT_CODE); /* MVAPICH's returns, and the rank would carry on until it is killed */
 }
 
 IN_BACKTRACE static void injected_exit0(void)

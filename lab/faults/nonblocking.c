@@ -11,6 +11,7 @@ struct debt {
     MPI_Win window;
     int index;    /* of the request, in the array that is being waited for */
     char *victim; /* a byte to corrupt, or NULL */
+    char intact;  /* what that byte held on arrival */
     char *copy;   /* memory to free, or NULL */
 };
 
@@ -70,11 +71,15 @@ static int settle(struct debt *claimed, const MPI_Request *requests, int result)
 {
     struct debt *debt;
 
+    /* osu_bw receives a whole window into one buffer, where pairs of flips would cancel. */
+    for (debt = claimed; debt; debt = debt->next)
+        if (debt->victim)
+            debt->intact = *debt->victim;
     while ((debt = claimed)) {
         claimed = debt->next;
         if (requests && requests[debt->index] != MPI_REQUEST_NULL)
             owe(debt->request, MPI_WIN_NULL, debt->victim, NULL); /* still in flight */
-        else if (debt->victim)
+        else if (debt->victim && *debt->victim == debt->intact)
             injected_corruption(debt->victim);
         free(debt->copy);
         free(debt);
