@@ -77,10 +77,12 @@ static void check_buffered_sends(size_t size)
 
     if (size > LARGEST_SIZE)
         return;
-    attached = buffer_new_misaligned(PAIRS * (size + MPI_BSEND_OVERHEAD), 1);
+    /* Twice the overhead: MPICH runs out of an exact fit, which is not this probe's subject. */
+    attached = buffer_new_misaligned(PAIRS * (size + 2 * MPI_BSEND_OVERHEAD), 1);
     MPI_Buffer_attach(attached.bytes, (int)attached.size);
     pass_round_the_ring(size, PAIRS, buffered_send, "buffered");
     MPI_Buffer_detach(&detached, &detached_size);
+    /* What it holds is the MPI's business, but its guards are not. */
     buffer_compare(attached, attached.bytes, "attached-buffer", "around the attached buffer");
     buffer_free(attached);
 }

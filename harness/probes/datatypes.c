@@ -289,11 +289,10 @@ static int has_right_shape(const struct layout *layout)
 
     MPI_Type_size(layout->type, &size);
     MPI_Type_get_extent(layout->type, &lower_bound, &extent);
-    return probe_check(size == (int)layout->data_size && lower_bound == 0 &&
-                           extent == (MPI_Aint)layout->extent,
-                       "extent", "%s has size %d and extent %ld from %ld, expected %d and %d from 0",
-                       layout->name, size, (long)extent, (long)lower_bound, (int)layout->data_size,
-                       (int)layout->extent);
+    return probe_check(
+        size == (int)layout->data_size && lower_bound == 0 && extent == (MPI_Aint)layout->extent,
+        "extent", "%s has size %d and extent %ld from %ld, expected %d and %d from 0", layout->name,
+        size, (long)extent, (long)lower_bound, (int)layout->data_size, (int)layout->extent);
 }
 
 int main(int argc, char **argv)

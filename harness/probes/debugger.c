@@ -229,7 +229,7 @@ static int find_in_link_map(const struct library *wanted)
     return fail("%.300s is not among the %d objects of r_debug", wanted->path, objects);
 }
 
-/* Checks where the target stopped, and leaves it ready to run the instruction that belongs there. */
+/* Checks where the target stopped, and leaves it ready to run the original instruction. */
 static int stopped_at(char *site)
 {
     char *where;

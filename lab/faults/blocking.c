@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* The byte to corrupt once the call returns, or NULL. `buffer` is NULL on a rank that only sends. */
+/* The byte to corrupt once the call returns, or NULL. A rank that only sends passes NULL. */
 static char *reach_receive(void *buffer, int count, MPI_Datatype type)
 {
     if (!reach_transfer(count, type) || !buffer || buffer == MPI_IN_PLACE)
