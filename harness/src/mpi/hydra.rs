@@ -23,11 +23,25 @@ pub(super) fn configure_arguments(reports: &Reports) -> Option<&str> {
     CONFIGURE.first(&reports.launcher_version)
 }
 
-pub(super) fn place_ranks(draft: &mut Draft) {
+/// How a launcher is told the number of ranks on each node.
+pub(super) enum HostList {
+    WithCounts,
+    /// Intel's launcher accepts counts and ignores them.
+    OnceForEachRank,
+}
+
+pub(super) fn place_ranks(draft: &mut Draft, list: HostList) {
     let job = draft.job;
     draft.option(&["-n", &job.ranks.to_string()], &["n", "np"]);
-    if !job.nodes.is_empty() {
-        let rivals = ["hosts", "host", "hostlist", "f", "hostfile", "machinefile", "machine"];
-        draft.option(&["-hosts", &job.hosts_with_counts()], &rivals);
+    let rivals = ["hosts", "host", "hostlist", "f", "hostfile", "machinefile", "machine"];
+    if job.nodes.is_empty() || job.has_option(&rivals) {
+        return;
+    }
+    match list {
+        HostList::WithCounts => draft.args(&["-hosts", &job.hosts_with_counts()]),
+        HostList::OnceForEachRank => {
+            draft.args(&["-hosts", &job.host_of_each_rank()]);
+            draft.option(&["-ppn", "1"], &["ppn", "perhost", "grr", "rr"]);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! A job, and its command line while a family writes it.
 
+use std::iter::repeat_n;
+
 use itertools::Itertools;
 
 use super::transport::{Memory, Network, Route};
@@ -58,6 +60,11 @@ impl Job<'_> {
     /// `a:2,b:2`.
     pub(super) fn hosts_with_counts(&self) -> String {
         self.nodes.iter().map(|(address, ranks)| format!("{address}:{ranks}")).join(",")
+    }
+
+    /// `a,a,b,b`.
+    pub(super) fn host_of_each_rank(&self) -> String {
+        self.nodes.iter().flat_map(|(address, ranks)| repeat_n(address, *ranks as usize)).join(",")
     }
 
     /// Whether `launcher_args` holds one of these options, which are given without their dashes.

@@ -42,6 +42,11 @@ pub(super) fn testify(route: Route, output: &str) -> Option<Finding> {
     judge(route, &CHOSEN_PROVIDER.distinct(output))
 }
 
+pub(super) fn chose_tcp(output: &str) -> bool {
+    let provider = CHOSEN_PROVIDER.first(output).and_then(|stack| stack.split(';').next());
+    matches!(provider, Some("tcp" | "sockets"))
+}
+
 /// Each of `providers` is a stack such as `verbs;ofi_rxm`.
 pub(super) fn judge(route: Route, providers: &[&str]) -> Option<Finding> {
     // An MPI opens its network even if every message stays on the node.

@@ -13,6 +13,8 @@ mod mvapich;
 mod openmpi;
 mod pattern;
 mod proof;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod ucx;
 mod version;

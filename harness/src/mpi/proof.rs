@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern::Pattern;
 use super::transport::{Memory, Network, Route};
-use super::{Build, Transport};
+use super::{Build, Transport, mpich};
 
 /// Above every MPI's default threshold for a single copy.
 const LARGE_MESSAGE: u64 = 256 << 10;
@@ -71,7 +71,7 @@ pub fn prove(build: &Build, transport: &Transport, observed: &Observed) -> (Proo
         Route::Memory(Memory::Cma) => Some(cma_count(build, observed)),
         Route::Memory(Memory::Knem) => Some(knem_count(observed)),
         // A launcher's chatter grows with the job, so it does not outweigh the MPI's own word.
-        Route::Memory(_) if is_alone && !is_shown => observed.tcp_traffic().map(Finding::Against),
+        Route::Memory(memory) if is_alone && !is_shown => by_elimination(build, memory, observed),
         Route::Network(network) if network.is_tcp() => tcp_count(observed, is_alone),
         _ => None,
     });
@@ -150,6 +150,19 @@ fn knem_count(observed: &Observed) -> Finding {
             Finding::For(format!("knem's count of processed requests rose by {served}"))
         }
     }
+}
+
+/// Where TCP is the only network, what it did not carry went through shared memory.
+fn by_elimination(build: &Build, memory: Memory, observed: &Observed) -> Option<Finding> {
+    if let Some(received) = observed.tcp_traffic() {
+        return Some(Finding::Against(received));
+    }
+    let (received, largest) = (observed.traffic?.tcp_bytes?, observed.large_message()?);
+    let is_only_network = mpich::has_only_tcp(build, observed.output);
+    (memory == Memory::Plain && is_only_network && received < largest).then(|| {
+        let size = BinaryBytes(largest);
+        Finding::For(format!("a message of {size} took neither CMA nor TCP, the only network"))
+    })
 }
 
 fn tcp_count(observed: &Observed, is_alone: bool) -> Option<Finding> {

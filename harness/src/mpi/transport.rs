@@ -71,7 +71,6 @@ const ROUTES: &[(&str, Route)] = &[
     ("ofi/psm2", Route::Network(Network::Ofi(Some("psm2")))),
     ("ofi/efa", Route::Network(Network::Ofi(Some("efa")))),
     ("ofi/tcp", Route::Network(Network::Ofi(Some("tcp")))),
-    ("ofi/shm", Route::Network(Network::Ofi(Some("shm")))),
 ];
 
 /// Other names for what stands before the slash.
@@ -141,10 +140,7 @@ impl Route {
     }
 
     pub fn stays_on_node(self) -> bool {
-        matches!(
-            self,
-            Self::Memory(_) | Self::Network(Network::Ucx(Some("sm")) | Network::Ofi(Some("shm")))
-        )
+        matches!(self, Self::Memory(_) | Self::Network(Network::Ucx(Some("sm"))))
     }
 
     fn covers(self, other: Route) -> bool {

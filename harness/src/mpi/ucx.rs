@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::Reports;
 use super::build::file_name;
 use super::job::Draft;
 use super::pattern::Pattern;
 use super::proof::Finding;
 use super::transport::{Memory, Network, Route};
+use super::{Build, Reports};
 
 pub(super) const DIAGNOSTIC: &str = r"\sUCX\s+(INFO|DIAG)\s";
 
@@ -20,7 +20,6 @@ static UNAVAILABLE: Pattern =
 const MODULES: [&str; 4] = ["cma", "knem", "xpmem", "ib"];
 /// UCX's own `sm` includes the single-copy transports.
 const PLAIN_MEMORY: [&str; 2] = ["sysv", "posix"];
-const WITHOUT_SINGLE_COPY: &str = "^cma,knem,xpmem";
 
 /// `ucx:cma` for each module that is installed.
 pub(super) fn components(reports: &Reports) -> impl Iterator<Item = String> {
@@ -41,7 +40,7 @@ pub(super) fn restrict(draft: &mut Draft, memory: Option<Memory>, network: Optio
         memory.filter(|memory| *memory != Memory::Plain).map(|memory| Route::Memory(memory).name());
     let verbs = network.filter(|network| network.needs_rdma_port()).map(|_| "ib");
     for module in single_copy.into_iter().chain(verbs) {
-        if !draft.build.has(&format!("ucx:{module}")) {
+        if !has_module(draft.build, module) {
             draft.refuse(&format!("sends through a UCX that was built without {module}"));
         }
     }
@@ -49,7 +48,7 @@ pub(super) fn restrict(draft: &mut Draft, memory: Option<Memory>, network: Optio
     let mut allowed = vec!["self"];
     match network.map(pin) {
         Some(None) if memory == Some(Memory::Plain) => {
-            return draft.env("UCX_TLS", WITHOUT_SINGLE_COPY);
+            return avoid_single_copy(draft);
         }
         Some(None) => return,
         Some(Some("sm")) if draft.job.emulated => allowed.extend(PLAIN_MEMORY),
@@ -63,7 +62,17 @@ pub(super) fn restrict(draft: &mut Draft, memory: Option<Memory>, network: Optio
 }
 
 pub(super) fn avoid_single_copy(draft: &mut Draft) {
-    draft.env("UCX_TLS", WITHOUT_SINGLE_COPY);
+    // Told only what to avoid, UCX 1.13 sends a neighbour's large messages over TCP.
+    if !draft.job.spans_nodes() {
+        return draft.env("UCX_TLS", &format!("self,{}", PLAIN_MEMORY.join(",")));
+    }
+    // It warns of a name that it does not know, even here.
+    let others = ["knem", "xpmem"].into_iter().filter(|module| has_module(draft.build, module));
+    draft.env("UCX_TLS", &format!("^{}", ["cma"].into_iter().chain(others).join(",")));
+}
+
+fn has_module(build: &Build, module: &str) -> bool {
+    build.has(&format!("ucx:{module}"))
 }
 
 /// The value of `UCX_TLS` for a network.
@@ -100,12 +109,13 @@ pub(super) fn testify(route: Route, output: &str) -> Option<Finding> {
 fn serves(lanes: &str, route: Route) -> bool {
     let is_local = has_lane(lanes, &PLAIN_MEMORY) || has_lane(lanes, &["xpmem"]);
     match route {
-        Route::Memory(Memory::Plain) => is_local && !has_lane(lanes, &["knem", "xpmem"]),
+        Route::Memory(Memory::Plain) => is_local && !has_lane(lanes, &["knem", "xpmem", "tcp"]),
         Route::Memory(_) => has_lane(lanes, &[route.name()]),
         Route::Network(Network::Mx(_) | Network::Ofi(_)) => false,
         Route::Network(network) => match pin(network) {
             None => true,
             Some("sm") => is_local,
+            // Beside shared memory, a network's lane may be listed and never used.
             Some("ib") => !is_local && has_lane(lanes, &["rc", "ud", "dc"]),
             Some(name) => !is_local && has_lane(lanes, &[name]),
         },

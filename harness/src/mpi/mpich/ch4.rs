@@ -12,7 +12,7 @@ use crate::mpi::{Build, Reports, libfabric, ucx};
 pub(super) const SUMMARY_LINES: &[&str] = &[
     r"^==== (Various sizes|UCX netmod|data structure|Capability set|Provider global|OFI dynamic).* ====$",
     r"^={31,38}$",
-    r"^(sizeof\(MPI\w+\)|MPIDI_[A-Z_]+|MAXIMUM (SUPPORTED RANKS|TAG)): -?\d+$",
+    r"^(sizeof\(MPI\w+\)|MPIDI_\w+|MAXIMUM (SUPPORTED RANKS|TAG)): -?\d+$",
     r"^(num_(vnis|vcis|nics)|tag_bits|max_(buffered|msg|order|mr)_\w+|\w+_iov_limit): -?\d+$",
     r"^(Required minimum FI_VERSION|libfabric provider): ",
     r"^provider: \S+, score = ",
@@ -92,7 +92,7 @@ pub(super) fn configure(draft: &mut Draft) {
     if build.has(POSIX.component) || job.memory().is_none() {
         draft.switch("MPIR_CVAR_NOLOCAL", own_memory.is_none());
     }
-    if job.network().is_some() && build.has(OFI.component) {
+    if netmod == Netmod::Ofi || (job.network().is_some() && build.has(OFI.component)) {
         draft.switch("MPIR_CVAR_DEBUG_SUMMARY", true);
     }
     match netmod {

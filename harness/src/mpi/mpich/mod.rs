@@ -79,8 +79,14 @@ fn is_ch4(build: &Build) -> bool {
 }
 
 pub(super) fn configure(draft: &mut Draft) {
-    hydra::place_ranks(draft);
+    hydra::place_ranks(draft, hydra::HostList::WithCounts);
     if is_ch4(draft.build) { ch4::configure(draft) } else { ch3::configure(draft) }
+}
+
+/// Whether the job had no network but TCP.
+pub(super) fn has_only_tcp(build: &Build, output: &str) -> bool {
+    let netmods = build.components.iter().filter_map(|component| component.strip_prefix("netmod:"));
+    netmods.eq(["tcp"]) || libfabric::chose_tcp(output)
 }
 
 /// ch3 says nothing of its choice.

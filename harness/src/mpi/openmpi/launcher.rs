@@ -1,7 +1,5 @@
 //! The command line of Open MPI's `mpiexec`, which may be of another release than the library.
 
-use std::iter::repeat_n;
-
 use itertools::Itertools;
 
 use super::transports;
@@ -47,10 +45,7 @@ fn place_ranks(draft: &mut Draft, release: Version) {
         let hosts = if release >= COUNTS_IN_HOST_LIST {
             job.hosts_with_counts()
         } else {
-            job.nodes
-                .iter()
-                .flat_map(|(address, ranks)| repeat_n(address, *ranks as usize))
-                .join(",")
+            job.host_of_each_rank()
         };
         draft.option(&["--host", &hosts], &["host", "H", "hostfile", "machinefile"]);
         // The other nodes' daemons are started by a login that has not run the install's set-up.

@@ -76,6 +76,9 @@ fn components(build: &Build, reports: &Reports) -> Vec<String> {
                 .map(|(name, _)| (*name).to_owned()),
         );
     }
+    if info.contains("btl_tcp_if_exclude:source:file") {
+        components.push(transports::SITE_EXCLUDES_INTERFACES.to_owned());
+    }
     if components.iter().any(|component| component == "pml:ucx") {
         components.extend(ucx::components(reports));
     }

@@ -16,6 +16,9 @@ const MX_MTL: Feature = Feature::new("mtl:mx", "the mx MTL").removed(1, 10);
 const UCX: Feature = Feature::new("pml:ucx", "ucx").added(1, 10, 0);
 const OFI: Feature = Feature::new("mtl:ofi", "ofi").added(1, 10, 0);
 
+/// Not a component, but as much a part of the install: its files set `btl_tcp_if_exclude`.
+pub(super) const SITE_EXCLUDES_INTERFACES: &str = "site:btl_tcp_if_exclude";
+
 /// How one generation does shared memory.
 struct SharedMemory {
     btl: Feature,
@@ -84,9 +87,8 @@ pub(super) fn choose(draft: &mut Draft) {
         }
         Some(Network::Tcp) => {
             through_btls(draft, Some(&TCP));
-            // Loopback is excluded by default, and may be all that the host has.
-            if !job.spans_nodes() && !is_set_by_user(job, "btl_tcp_if_exclude") {
-                mca(draft, "btl_tcp_if_include", "lo");
+            if !job.spans_nodes() {
+                allow_loopback(draft);
             }
         }
         None => through_btls(draft, None),
@@ -115,6 +117,20 @@ fn through_btls(draft: &mut Draft, network: Option<&Feature>) {
     // Also undoes a site's exclusion of pt2pt, without which tcp has no one-sided operations.
     exclude(draft, "osc", &["ucx"]);
     mca(draft, "btl_base_verbose", "1");
+}
+
+/// Loopback is excluded by default, and may be all that the host has. Open MPI fails if both lists
+/// of interfaces are set, so a site's exclusions are replaced rather than contradicted.
+fn allow_loopback(draft: &mut Draft) {
+    let [include, exclude] = ["btl_tcp_if_include", "btl_tcp_if_exclude"];
+    if is_set_by_user(draft.job, include) || is_set_by_user(draft.job, exclude) {
+        return;
+    }
+    if draft.build.has(SITE_EXCLUDES_INTERFACES) {
+        mca(draft, exclude, "sppp");
+    } else {
+        mca(draft, include, "lo");
+    }
 }
 
 fn through_ucx(draft: &mut Draft, network: Network) {
