@@ -129,7 +129,7 @@ static int check_offsets(void)
     unsigned char *sparse = NULL;
 
     starts[0] = MARGIN;
-    starts[1] = (MPI_Aint)(IS_64_BIT ? 2 * GIB - BLOCK_SIZE / 2 : 2 * GIB - 2 * MIB);
+    starts[1] = (MPI_Aint)(IS_64_BIT ? 2 * GIB - BLOCK_SIZE / 2 : 2 * GIB - MIB);
     starts[2] = (MPI_Aint)(IS_64_BIT ? 4 * GIB - BLOCK_SIZE / 2 : 0);
     if (pair != MPI_COMM_NULL)
         sparse = malloc((size_t)starts[blocks - 1] + BLOCK_SIZE + MARGIN);
@@ -141,6 +141,8 @@ static int check_offsets(void)
 }
 
 /* Counts ------------------------------------------------------------------------------------- */
+
+enum { REHEARSAL_FRACTION = 32, PATIENCE_SECONDS = 25 };
 
 /* Ranks that waited inside MPI would spin, and take the cores from the two that copy. */
 static void sleep_until_the_pair_is_done(void)
@@ -197,7 +199,7 @@ static void check_transfer(struct buffer buffer, void (*transfer)(struct buffer)
         buffer_verify(buffer, pattern_of(0, buffer.size), check, "from rank 0");
 }
 
-enum outcome { PASSED, FAILED, NO_ROOM };
+enum outcome { PASSED, FAILED, NO_ROOM, TOO_SLOW };
 
 static enum outcome check_size(size_t size, void (*transfer)(struct buffer), const char *check)
 {
@@ -217,11 +219,24 @@ static enum outcome check_size(size_t size, void (*transfer)(struct buffer), con
     return probe_size_finished(size) ? PASSED : FAILED;
 }
 
+/* Under emulation 4 GiB take minutes, so a small part of them goes first, against the clock. */
+static enum outcome rehearse(void)
+{
+    double began = MPI_Wtime();
+    enum outcome outcome = check_size(4 * GIB / REHEARSAL_FRACTION, send_bytes, "payload");
+    double projected = (MPI_Wtime() - began) * REHEARSAL_FRACTION;
+
+    return outcome == PASSED && probe_any_rank(projected > PATIENCE_SECONDS) ? TOO_SLOW : outcome;
+}
+
 static enum outcome check_counts(void)
 {
-    /* No object of a 32-bit process can reach 2 GiB. */
-    enum outcome outcome = check_size(IS_64_BIT ? INT_MAX : 2 * GIB - MIB, send_bytes, "payload");
+    /* No object of a 32-bit process can reach 2 GiB. This one fits where the offsets' was. */
+    size_t size = IS_64_BIT ? INT_MAX : 2 * GIB - 2 * MIB;
+    enum outcome outcome = probe.iterations ? PASSED : rehearse();
 
+    if (outcome == PASSED)
+        outcome = check_size(size, send_bytes, "payload");
     if (outcome != PASSED || !IS_64_BIT)
         return outcome;
     return check_size(2 * GIB + MIB, broadcast_ints, "broadcast");
@@ -229,7 +244,8 @@ static enum outcome check_counts(void)
 
 int main(int argc, char **argv)
 {
-    int tested_offsets, tested_counts;
+    enum outcome counts;
+    int tested_offsets;
 
     probe_start("large", argc, argv);
     if (probe.ranks < 2)
@@ -237,17 +253,20 @@ int main(int argc, char **argv)
 
     MPI_Comm_split(MPI_COMM_WORLD, probe.rank < 2 ? 0 : MPI_UNDEFINED, probe.rank, &pair);
     tested_offsets = check_offsets();
-    tested_counts = !probe_all_well() || check_counts() != NO_ROOM;
+    counts = probe_all_well() ? check_counts() : FAILED;
     if (pair != MPI_COMM_NULL)
         MPI_Comm_free(&pair);
 
-    if (!tested_offsets && !tested_counts)
+    if (!tested_offsets && counts == NO_ROOM)
         return probe_skip("ranks 0 and 1 cannot both allocate 2 GiB");
     if (!tested_offsets)
         probe_untested("offsets beyond 2 GiB: ranks 0 and 1 cannot both reserve the addresses");
-    if (!tested_counts)
+    if (counts == NO_ROOM)
         probe_untested("messages of 2 GiB: ranks 0 and 1 each need 2 GiB of addresses and 5 GiB of "
                        "available memory, and rank 0 sees %.1f GiB", available_memory() / GIB);
+    if (counts == TOO_SLOW)
+        probe_untested("messages of 2 GiB: they would take more than %d s here; --iterations 1 "
+                       "sends them anyway", PATIENCE_SECONDS);
     if (!IS_64_BIT)
         probe_untested("counts and offsets of 2 GiB and more: this is a 32-bit process");
     return probe_finish();

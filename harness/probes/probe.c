@@ -113,12 +113,7 @@ int probe_finish(void)
     MPI_Comm_free(&agreement);
     say("done %s checks %lu", probe.name, checks_made);
     MPI_Finalize();
-    return probe_exit_status();
-}
-
-int probe_exit_status(void)
-{
-    return complaints > 0;
+    return probe.found_wrong;
 }
 
 int probe_skip(const char *format, ...)
@@ -164,6 +159,7 @@ int probe_check(int holds, const char *check, const char *format, ...)
     checks_made++;
     if (!holds) {
         FORMAT_INTO(text, format);
+        probe.found_wrong = 1;
         complain_once(check, text);
     }
     return holds;
@@ -189,7 +185,7 @@ int probe_any_rank(int condition)
 
 int probe_all_well(void)
 {
-    return !probe_any_rank(complaints > 0);
+    return !probe_any_rank(probe.found_wrong);
 }
 
 int probe_size_finished(size_t size)
@@ -203,8 +199,8 @@ int probe_size_finished(size_t size)
 
 /* Buffers ------------------------------------------------------------------------------------ */
 
-/* A pattern is a sequence of blocks cut from one table of noise, so that filling is memcpy and
- * verifying is memcmp. The number of cuts is prime: data that is misplaced by a power of two,
+/* A pattern is a sequence of blocks cut from one table of noise, so that filling and verifying
+ * need no arithmetic. The number of cuts is prime: data that is misplaced by a power of two,
  * as by a lost fragment or a wrapped offset, never matches. */
 enum { GUARD_SIZE = 64, GUARD_BYTE = 0xa5, BLOCK_SIZE = 4096, CUTS = 65521 };
 static unsigned char noise[CUTS + BLOCK_SIZE], inverted_noise[CUTS + BLOCK_SIZE];
@@ -260,11 +256,6 @@ struct buffer buffer_new_misaligned(size_t size, size_t misalignment)
     return buffer;
 }
 
-struct buffer buffer_new(size_t size)
-{
-    return buffer_new_misaligned(size, 0);
-}
-
 void buffer_free(struct buffer buffer)
 {
     free(buffer.allocation);
@@ -289,13 +280,27 @@ void buffer_poison(struct buffer buffer, unsigned long pattern)
     fill_from(inverted_noise, buffer, pattern);
 }
 
+/* By aligned words, because under qemu memcmp takes most of a probe's time. */
+static int blocks_equal(const void *a, const void *b, size_t length)
+{
+    unsigned long left[BLOCK_SIZE / sizeof(long) + 1], right[LENGTH_OF(left)], difference = 0;
+    size_t last = length / sizeof(long), i;
+
+    left[last] = right[last] = 0;
+    memcpy(left, a, length);
+    memcpy(right, b, length);
+    for (i = 0; i <= last; i++)
+        difference |= left[i] ^ right[i];
+    return difference == 0;
+}
+
 static int span_matches(struct buffer buffer, long start, const unsigned char *expected,
                         size_t length, const char *check, const char *transfer)
 {
     const unsigned char *got = buffer.bytes + start;
     size_t i = 0;
 
-    if (memcmp(got, expected, length) == 0)
+    if (blocks_equal(got, expected, length))
         return 1;
     while (i + 1 < length && got[i] == expected[i])
         i++;
@@ -342,11 +347,6 @@ int buffer_compare(struct buffer buffer, const void *expected, const char *check
 
 enum { MIN_BATCHES = 3, MAX_BATCHES = 24 };
 static const double SECONDS_PER_BATCH = 0.001, SECONDS_PER_SIZE = 0.025;
-
-size_t probe_next_size(size_t size)
-{
-    return size ? 2 * size : 1;
-}
 
 static int ascending(const void *left, const void *right)
 {

@@ -24,6 +24,7 @@ extern struct probe {
     int next, previous; /* this rank's neighbours in a ring of all ranks */
     size_t min_size, max_size;
     int iterations; /* 0 leaves the choice to the probe */
+    int found_wrong;
 } probe;
 
 /* Start and finish. */
@@ -34,9 +35,8 @@ void probe_start(const char *name, int argc, char **argv);
  * options go to `take_operand`, which returns 0 to refuse one; NULL refuses all. */
 void probe_read_options(const char *name, int argc, char **argv, int (*take_operand)(const char *));
 void probe_announce(void);
-/* Prints `done`, finalises MPI and returns probe_exit_status(). */
+/* Prints `done`, finalises MPI and returns the exit status, which is probe.found_wrong. */
 int probe_finish(void);
-int probe_exit_status(void);
 /* Prints `skip`, then finishes. Every rank calls it. */
 int probe_skip(const char *format, ...) PROBE_PRINTF(1);
 void probe_untested(const char *format, ...) PROBE_PRINTF(1);
@@ -66,7 +66,7 @@ struct buffer {
 struct buffer buffer_try_new(size_t size, size_t misalignment);
 /* The same, but aborts the job if memory is short. */
 struct buffer buffer_new_misaligned(size_t size, size_t misalignment);
-struct buffer buffer_new(size_t size);
+#define buffer_new(size) buffer_new_misaligned(size, 0)
 void buffer_free(struct buffer buffer);
 
 /* Names the pattern that `rank` sends in its `round`th message. */
@@ -83,7 +83,7 @@ int buffer_compare(struct buffer buffer, const void *expected, const char *check
 /* Sweeps. */
 
 /* The size after `size` in a doubling sweep, which runs while it is at most probe.max_size. */
-size_t probe_next_size(size_t size);
+#define probe_next_size(size) ((size) ? 2 * (size) : 1)
 
 /* Prepares fresh patterns, times `iterations` transfers, verifies, and returns the seconds. */
 typedef double timed_batch(size_t size, int iterations, unsigned long round);

@@ -104,5 +104,5 @@ int main(int argc, char **argv)
     probe_check(finalize_callbacks == 1, "finalize-callback",
                 "the delete callback on MPI_COMM_SELF ran %d times, expected once",
                 finalize_callbacks);
-    return probe_exit_status();
+    return probe.found_wrong;
 }
