@@ -9,6 +9,9 @@ build() (
     shift 2
     local out=$LAB/$part scratch=$LAB/scratch/$part log=$LAB/logs/$part.log libraries stamp
 
+    # Makefiles, run paths and the linker's options have no way to quote the others.
+    [[ $LAB =~ ^[[:alnum:]/._@+-]+$ ]] || die "set HARNESS_LAB to a path of letters, digits and /._@+- in place of $LAB"
+
     # Checkouts share the cache, so a second builder waits and then finds the work done.
     mkdir -p "$LAB"/{locks,logs}
     exec 9>"$LAB/locks/$part"
@@ -26,6 +29,7 @@ build() (
     # The stamp goes first and comes back last, so an interrupted build never has one.
     say "building $part (log: $log)"
     SECONDS=0
+    withdraw_installs_in "$out"
     rm -f "$out/.stamp"
     rm -rf "$out" "$scratch"
     mkdir -p "$scratch"
@@ -37,6 +41,16 @@ build() (
     echo "$stamp" >"$out/.stamp"
     say "built $part in $SECONDS s"
 )
+
+# An entry in installs/ promises an MPI that works, so it goes before the files that it names.
+withdraw_installs_in() {
+    local entry
+    for entry in "$LAB"/installs/*.json; do
+        if grep -Fqs -e "\"$1/" -e "\"$1\"" "$entry"; then
+            rm -f "$entry"
+        fi
+    done
+}
 
 is_built() {
     [[ -s $LAB/$1/.stamp ]]
