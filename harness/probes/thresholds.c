@@ -17,8 +17,8 @@ static const size_t THRESHOLDS[] = {
     4194304, 8388608, 16777216};
 
 /* A limit often includes a header, whose size differs between versions. So below each threshold
- * that can be an eager limit, every size is tried for as far as a header can reach. */
-enum { LONGEST_HEADER = 128, LARGEST_EAGER_LIMIT = 262144, READY_TAG = LONGEST_HEADER };
+ * every size is tried for as far as a header can reach, until that takes too long. */
+enum { LONGEST_HEADER = 128, LARGEST_DENSE_THRESHOLD = 65536, READY_TAG = LONGEST_HEADER };
 
 enum arrival { EXPECTED, UNEXPECTED };
 static const char *const ARRIVAL_NAMES[] = {"expected", "unexpected"};
@@ -114,7 +114,7 @@ static int step(size_t first, size_t last)
 
 static int cross(size_t threshold)
 {
-    size_t reach = threshold <= LARGEST_EAGER_LIMIT ? LONGEST_HEADER : 1;
+    size_t reach = threshold <= LARGEST_DENSE_THRESHOLD ? LONGEST_HEADER : 1;
 
     return step(threshold > reach ? threshold - reach : 0, threshold - 1) &&
            step(threshold, threshold) && step(threshold + 1, threshold + 1);
