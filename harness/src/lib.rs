@@ -3,8 +3,20 @@
 
 mod cli;
 mod evidence;
+mod inventory;
 mod mpi;
+mod plan;
+mod postmortem;
 mod programs;
+mod record;
+mod remote;
+mod report;
+mod runner;
+mod scenario;
+mod script;
+mod spelling;
+mod survey;
 mod target;
+mod yaml;
 
 pub use cli::main;

@@ -1,6 +1,98 @@
 //! The command line: one file for each command.
 
+mod debug;
+mod doctor;
+mod exit;
+mod inputs;
+mod plan;
+mod report;
+mod run;
+mod triage;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::report::text::printable;
+use exit::Exit;
+
+/// Runs MPI programs across MPIs, transports and architectures, and says which rank died, where and
+/// from which message size.
+#[derive(Parser)]
+#[command(name = "harness", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Log what the harness does to standard error; -vv adds command lines, -vvv all that is sent to hosts
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Plan(plan::Plan),
+    Doctor(doctor::Doctor),
+    Triage(triage::Triage),
+    Debug(debug::Debug),
+    Report(report::Report),
+}
+
 /// Runs the command named by the process's arguments.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let levels = [LevelFilter::OFF, LevelFilter::INFO, LevelFilter::DEBUG];
+    let level = levels.get(usize::from(arguments.verbose)).copied().unwrap_or(LevelFilter::TRACE);
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .init();
+
+    let outcome = match arguments.command {
+        Command::Run(run) => block_on(run.execute()),
+        Command::Plan(plan) => block_on(plan.execute()),
+        Command::Doctor(doctor) => block_on(doctor.execute()),
+        Command::Triage(triage) => triage.execute(),
+        Command::Debug(debug) => block_on(debug.execute()),
+        Command::Report(report) => report.execute(),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        complain(&error);
+        Exit::BadInput
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// One thread is plenty: the controller only waits on pipes.
+fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    // Each host holds several descriptors, and the usual soft limit is 1024.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let raised = limit.current.max(limit.maximum.min(Some(8192)).or(Some(8192)));
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: raised, ..limit },
+    );
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
+}
+
+fn complain(error: &anyhow::Error) {
+    let word = console::style("error").for_stderr().red().bold();
+    let _ = writeln!(std::io::stderr(), "{word}: {}", printable(&format!("{error:#}")));
+}
+
+/// Prints a command's whole answer. A reader that has had enough, as `head` does, is no error.
+fn answer(
+    write: impl FnOnce(&mut std::io::BufWriter<std::io::StdoutLock>) -> std::io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

@@ -84,6 +84,11 @@ pub fn of_hang(groups: &[StackGroup]) -> String {
     )
 }
 
+/// For a failure that is no one process's, such as a cut-off table or a fall-back.
+pub fn of_job(kind: &str) -> String {
+    signature("job", kind, kind)
+}
+
 /// Whether two signatures are equal, but for a faulting line that only one of them knows.
 pub fn same_bug(one: &str, other: &str) -> bool {
     let extends =

@@ -35,6 +35,14 @@ impl Build {
         })
     }
 
+    pub fn launcher_needs_same_word_size(&self) -> bool {
+        self.family().is_some_and(|family| family.launcher_needs_same_word_size)
+    }
+
+    pub fn maps_huge_shared_memory(&self) -> bool {
+        self.family().is_some_and(|family| family.maps_huge_shared_memory)
+    }
+
     pub(super) fn family(&self) -> Option<&'static Family> {
         FAMILIES.into_iter().find(|family| family.name == self.family)
     }
@@ -44,7 +52,7 @@ impl Build {
     }
 
     /// `Open MPI 4.1.4`.
-    pub(super) fn title(&self) -> String {
+    pub fn title(&self) -> String {
         match &self.version {
             Some(version) => format!("{} {version}", self.family_title()),
             None => self.family_title().to_owned(),

@@ -14,6 +14,8 @@ pub(super) static FAMILY: Family = Family {
     aliases: &["impi", "intelmpi"],
     queries: &[],
     launcher_shares_version: true,
+    launcher_needs_same_word_size: false,
+    maps_huge_shared_memory: true,
     identify,
     configure,
     testify,

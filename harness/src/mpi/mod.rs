@@ -47,6 +47,10 @@ struct Family {
     queries: &'static [Query],
     /// Whether the launcher and the library of one release have the same version.
     launcher_shares_version: bool,
+    /// Whether a job hangs when its launcher and its ranks differ in word size.
+    launcher_needs_same_word_size: bool,
+    /// Whether a rank maps gigabytes of shared memory, which are better left out of its core.
+    maps_huge_shared_memory: bool,
     /// `None` if the install is another family's.
     identify: fn(&Reports) -> Option<Build>,
     /// Writes the arguments, the environment, and what the build lacks.

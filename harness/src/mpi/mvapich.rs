@@ -13,6 +13,8 @@ pub(super) static FAMILY: Family = Family {
     queries: &[MPINAME],
     // Its Hydra has the number of the MPICH that it was taken from.
     launcher_shares_version: false,
+    launcher_needs_same_word_size: false,
+    maps_huge_shared_memory: false,
     identify,
     configure,
     testify: mpich::testify,

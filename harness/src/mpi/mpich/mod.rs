@@ -16,6 +16,8 @@ pub(super) static FAMILY: Family = Family {
     aliases: &["mpich2", "mpich3"],
     queries: &[MPICHVERSION, MPICH2VERSION],
     launcher_shares_version: true,
+    launcher_needs_same_word_size: false,
+    maps_huge_shared_memory: false,
     identify,
     configure,
     testify,

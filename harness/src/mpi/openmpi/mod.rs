@@ -17,6 +17,8 @@ pub(super) static FAMILY: Family = Family {
     aliases: &["ompi"],
     queries: &[OMPI_INFO],
     launcher_shares_version: true,
+    launcher_needs_same_word_size: true,
+    maps_huge_shared_memory: false,
     identify,
     configure: launcher::configure,
     testify: testimony::testify,

@@ -1,0 +1,105 @@
+# shellcheck shell=sh disable=SC2154 # `job` and `here` are set in jobs.sh
+# Reports what a finished job left behind.
+
+# collect_job ID BYTES: the records, and the first BYTES of each stream.
+collect_job() {
+    use_job "$1"
+    tell here "$here"
+    for name in status overdue failed; do
+        tell_file "$name" "$here/$name"
+    done
+    tell_head output "$here/output" "$2"
+    for record in "$here"/rank-*; do
+        [ -d "$record" ] || continue
+        tell rank "${record##*/}"
+        for name in pid end witness forced no-stack; do
+            tell_file "$name" "$record/$name"
+        done
+        for name in stdout stderr stack; do
+            tell_head "$name" "$record/$name" "$2"
+        done
+        for file in "$record"/cwd/core* "$record"/cwd/qemu_*.core; do
+            [ ! -f "$file" ] || part core
+        done
+        part loaded
+        sed -n 's/ (lazy)$//; s/^.*relocation processing: //p' "$record"/loader.* 2>/dev/null
+    done
+    return 0
+}
+
+# tell_head NAME FILE BYTES
+tell_head() {
+    [ -f "$2" ] && [ -s "$2" ] || return 0
+    part "$1"
+    head -c "$3" "$2"
+}
+
+# tell_tail FILE BYTES
+tell_tail() {
+    tell listing "$(ls -ln "$1")"
+    part tail
+    tail -c "$2" "$1"
+}
+
+harness_old_kernel_line=$(dmesg 2>/dev/null | tail -n 1)
+
+# tell_kernel ID: the end of the kernel's log, with the line that ended it at login.
+tell_kernel() {
+    use_job "$1"
+    tell_file oom-kills-before "$here/oom-kills"
+    part oom-kills
+    grep '^oom_kill ' /proc/vmstat
+    tell old-line "$harness_old_kernel_line"
+    part kernel-log
+    dmesg 2>/dev/null | tail -n 400
+}
+
+# examine_core RECORD PID EXECUTABLE [unwind]: finds a rank's core and compresses it.
+examine_core() {
+    cwd=$1/cwd
+    [ ! -f "$1/directory" ] || IFS= read -r cwd <"$1/directory"
+    if ! find_core "$cwd" "$2" "${3##*/}" "$1/pid" >"$1/no-core"; then
+        tell_file no-core "$1/no-core"
+        return
+    fi
+    tell_file origin "$cwd/core.origin"
+    rm -f "$cwd/core.origin"
+    mv "$cwd/core.kept" "$1/core"
+    gzip -1 -c <"$1/core" >"$1/core.gz" 2>"$1/not-packed" &
+    tell listing "$(ls -lnL "$1/core")"
+    if [ -z "$4" ]; then
+        :
+    elif unwind_core "$1/core" "$3" >"$1/core-stack" 2>"$1/no-stack"; then
+        tell_head stack "$1/core-stack" 4194304
+    else
+        tell_file no-stack "$1/no-stack"
+    fi
+    if wait $!; then tell packed "$(ls -ln "$1/core.gz")"; else tell_file not-packed "$1/not-packed"; fi
+}
+
+# locate_file PATH SYSROOT: where a file that a rank loaded really is, with its size.
+locate_file() {
+    tell file "$1"
+    [ -z "$2" ] || [ ! -e "$2$1" ] || set -- "$2$1"
+    [ -f "$1" ] || return 0
+    tell real "$(readlink -f "$1")"
+    tell listing "$(ls -lnL "$1")"
+}
+
+# inspect_library PATH SYSROOT
+inspect_library() {
+    locate_file "$1" "$2"
+    [ -z "$2" ] || [ ! -e "$2$1" ] || set -- "$2$1"
+    tell_head header "$1" 4096
+    part sha256
+    sha256sum 2>/dev/null <"$1"
+}
+
+# tell_source FILE LINE
+tell_source() {
+    [ ! -f "$1" ] || tell source "$(sed -n "$2p" "$1")"
+}
+
+tell_knem() {
+    [ ! -r /dev/knem ] || tell knem "$(cat /dev/knem)"
+}

@@ -1,0 +1,59 @@
+# shellcheck shell=sh
+# Tells whether a rank is in the middle of dying. Killing it then would cut its core short.
+# Both the rank's wrapper and the shell that supervises the job load this.
+
+# pid_of RECORD: sets `pid` to the rank's MPI process, which a wrapper script may have started.
+pid_of() {
+    pid=
+    [ ! -f "$1/pid" ] || read -r pid <"$1/pid"
+    [ ! -f "$1/witness" ] || while read -r witnessed event _; do
+        [ "$event" != init ] || pid=$witnessed
+    done <"$1/witness"
+    [ -n "$pid" ]
+}
+
+# Sets `dying` to `dumping`, to `handling` or to nothing, for the worst of the ranks in folder $1.
+# shellcheck disable=SC2034
+find_dying() {
+    dying=
+    for peer in "$1"/rank-*; do
+        if [ -e "$peer/end" ] || ! pid_of "$peer"; then continue; fi
+        if ! read -r stat 2>/dev/null <"/proc/$pid/stat"; then
+            # Gone, and its wrapper is about to say how.
+            [ ! -d "/proc/${peer##*-}" ] || dying=${dying:-handling}
+            continue
+        fi
+        # shellcheck disable=SC2086 # the fields after the command's name
+        set -- ${stat##*) }
+        # PF_SIGNALED in the flags; then ILL, ABRT, BUS, FPE or SEGV blocked, as in their handlers.
+        if [ $(($7 & 0x400)) -ne 0 ] && [ "$1" != Z ]; then
+            dying=dumping
+        elif [ $((${30} & 0x6e8)) -ne 0 ]; then
+            dying=${dying:-handling}
+        fi
+    done
+}
+
+# Waits until no rank in folder $1 is dying: ten minutes for a core, five seconds for a handler,
+# since a healthy program may keep those signals blocked too.
+await_dying() {
+    patience=0
+    while find_dying "$1"; do
+        patience=$((patience + 1))
+        case $dying in
+            dumping) [ "$patience" -lt 12000 ] || return 0 ;;
+            handling) [ "$patience" -lt 100 ] || return 0 ;;
+            *) return 0 ;;
+        esac
+        sleep 0.05
+    done
+}
+
+# In a job on several nodes, ranks may be dying out of this node's sight. The controller removes
+# `hold` once it has asked them all; should it be gone, the wait ends after a minute.
+await_release() {
+    patience=0
+    while [ -e "$1/hold" ] && [ $((patience += 1)) -lt 600 ]; do
+        sleep 0.1
+    done
+}

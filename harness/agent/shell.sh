@@ -1,0 +1,104 @@
+# shellcheck shell=sh disable=SC2154 # harness_marker is set by the controller
+# The shell that stays open on a host. The controller sends it commands, one request at a time.
+#
+# A reply goes to standard output, cut into named parts by lines that start with a random marker,
+# so that neither a start-up file nor a file's content can pass for one. News of background jobs goes
+# to standard error. When standard input ends, for whatever reason, the shell cleans up and exits.
+#
+# The user's `setup` runs in this shell, hence the prefix on variables that outlive a request.
+
+exec 8<&0 9>&2
+
+part() {
+    printf '\n%s part %s\n' "$harness_marker" "$1"
+}
+
+# tell NAME TEXT
+tell() {
+    part "$1"
+    printf %s "$2"
+}
+
+# tell_file NAME FILE: a few short lines, without the cost of a process.
+tell_file() {
+    [ -f "$2" ] || return 0
+    part "$1"
+    while IFS= read -r harness_line; do
+        printf '%s\n' "$harness_line"
+    done <"$2"
+}
+
+end_reply() {
+    printf '\n%s end %s\n' "$harness_marker" "$1"
+}
+
+# announce JOB NEWS
+announce() {
+    printf '\n%s %s %s\n' "$harness_marker" "$1" "$2" >&9
+}
+
+# receive FILE BYTES: appends raw bytes from the controller. A shell reads its input ahead, so the
+# controller sends them only once it has seen `ready`. All of them are read even if the disk is
+# full, or the rest would be run as commands.
+receive() {
+    part ready
+    { head -c "$2" <&8 || kill $$; } | { cat >>"$1" || ! cat >/dev/null; }
+}
+
+# send FILE SKIP COUNT, both in MiB.
+send() {
+    [ -f "$1" ] && [ -r "$1" ] || ! echo "cannot read $1" || return
+    part content
+    dd if="$1" bs=1048576 skip="$2" count="$3" 2>/dev/null
+}
+
+# run_setup CODE: the user's own shell code, usually written with bash and a login shell in mind.
+run_setup() {
+    case $1 in *module* | *ml\ *) find_modules ;; esac
+    command -v source >/dev/null 2>&1 || eval 'source() { harness_file=$1; shift; . "$harness_file"; }'
+    command eval "$1" 8<&- 9>&-
+    harness_status=$?
+    set +efu
+    [ "$harness_status" -eq 0 ] || echo "setup exited with status $harness_status"
+    return "$harness_status"
+}
+
+# `module` is a shell function, which a shell started by sshd has not inherited.
+find_modules() {
+    for harness_file in "${MODULESHOME:-/usr/share/modules}/init/sh" /etc/profile.d/modules.sh \
+        /etc/profile.d/lmod.sh /usr/share/lmod/lmod/init/sh; do
+        command -v module >/dev/null 2>&1 && return
+        # shellcheck disable=SC1090
+        [ ! -r "$harness_file" ] || . "$harness_file"
+    done
+}
+
+use_prefix() {
+    case $1 in /usr | /usr/ | /) return 0 ;; esac
+    PATH=$1/bin:$PATH
+    for harness_file in "$1/lib/release" "$1/lib" "$1/lib64"; do
+        [ ! -d "$harness_file" ] || export LD_LIBRARY_PATH="$harness_file${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+    done
+}
+
+# open_workdir PARENT: all that the harness writes on this host goes into one private folder.
+open_workdir() {
+    case $1 in
+        "") set -- "${TMPDIR:-/tmp}" ;;
+        \~/*) set -- "$HOME/${1#??}" ;;
+    esac
+    harness_workdir=${1%/}/harness-$(id -u)
+    mkdir -p "$1" && (umask 077 && mkdir -p "$harness_workdir") || return
+    # shellcheck disable=SC3067 # dash, bash and BusyBox all have -O
+    if [ -L "$harness_workdir" ] || [ ! -O "$harness_workdir" ]; then
+        echo "$harness_workdir belongs to someone else; set another workdir"
+        return 1
+    fi
+    chmod 700 "$harness_workdir" && mkdir -p "$harness_workdir/cache" && cd "$harness_workdir" || return
+    # shellcheck disable=SC2034 # for jobs.sh
+    read -r harness_node </proc/sys/kernel/hostname || ! echo "the host has no Linux /proc" || return
+    trap 'trap "" HUP PIPE TERM; remove_all_jobs >/dev/null 2>&1' EXIT
+    trap 'exit 1' HUP PIPE TERM
+    tell workdir "$harness_workdir"
+    tell home "$HOME"
+}

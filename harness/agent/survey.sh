@@ -1,0 +1,223 @@
+# shellcheck shell=sh
+# Finds out what a host has. It only reports; the controller draws the conclusions.
+
+# shellcheck disable=SC3045 # dash, bash and BusyBox all have these options of ulimit
+survey_host() {
+    tell uname "$(uname -n && uname -r && uname -m)"
+    tell uid "$(id -u)"
+    tell processors "$(OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo)"
+    tell limits "$(ulimit -H -c && ulimit -H -l && ulimit -s && ulimit -n)"
+    tell_head header /bin/sh 20
+    for file in /etc/os-release /etc/redhat-release /proc/cpuinfo /proc/meminfo /proc/sys/kernel/core_pattern \
+        /proc/sys/kernel/yama/ptrace_scope /proc/sys/kernel/random/boot_id; do
+        [ ! -r "$file" ] || tell "${file##*/}" "$(head -n 40 "$file")"
+    done
+    tell shm "$(df -Pk /dev/shm 2>/dev/null)"
+    tell disk "$(df -Pk .)"
+    for tool in cc gdb eu-stack gzip tar sha256sum; do
+        ! command -v "$tool" >/dev/null 2>&1 || tell tool "$tool"
+    done
+    survey_devices
+}
+
+survey_devices() {
+    for device in knem xpmem mx0 open-mx; do
+        [ -e "/dev/$device" ] || continue
+        if [ -r "/dev/$device" ] && [ -w "/dev/$device" ]; then tell usable "$device"; else tell denied "$device"; fi
+    done
+    for file in /sys/class/infiniband/*/ports/*/state; do
+        [ ! -r "$file" ] || tell port "$file $(cat "$file")"
+    done
+    for tool in ibv_devinfo mx_info; do
+        ! command -v "$tool" >/dev/null 2>&1 || tell "$tool" "$("$tool" 2>&1)"
+    done
+    tell_knem
+}
+
+# Every launcher on PATH, then in the places where distributions, OFED and Intel put theirs.
+# Debian's plain `mpiexec` and `mpicc` are separate alternatives, so the suffixed ones come first.
+discover_launchers() {
+    IFS=:
+    # shellcheck disable=SC2086
+    set -- $PATH
+    unset IFS
+    for folder; do
+        tell_launchers on-path "$folder"
+    done
+    for folder in /usr/lib64/*mpi*/bin /usr/lib64/mvapich*/bin /usr/lib/*mpi*/bin /usr/lib64/mpi/*/*/bin \
+        /usr/mpi/*/*/bin /usr/local/*mpi*/bin /usr/local/mvapich*/bin /opt/*mpi*/bin /opt/*mpi*/*/bin \
+        /opt/mvapich*/bin /opt/mvapich*/*/bin /opt/intel/oneapi/mpi/*/bin /opt/intel/impi/*/intel64/bin; do
+        tell_launchers off-path "$folder"
+    done
+}
+
+tell_launchers() {
+    case $2 in /*) ;; *) return 0 ;; esac
+    for file in "$2"/mpiexec.*mpi* "$2"/mpiexec.mvapich* "$2"/mpiexec "$2"/mpirun; do
+        is_program "$file" || continue
+        tell "$1" "$file
+$(readlink -f "$file")"
+        case ${file##*/} in mpiexec) return 0 ;; esac
+    done
+}
+
+# find_tools PREFIX MPIEXEC MPICC, any of them empty: sets `mpiexec`, `mpicc` and `prefix`.
+# A tool that is not named is the other one's sibling, never another MPI's that is on PATH.
+find_tools() {
+    prefix=$1 mpiexec=$2 mpicc=$3
+    [ -z "$mpicc" ] || mpicc=$(find_tool "$mpicc") || ! echo "there is no compiler $3" || return
+    if [ -z "$mpiexec" ] && [ -z "$prefix" ] && [ -n "$mpicc" ]; then
+        mpiexec=$(sibling "$mpicc" mpiexec) || mpiexec=$(sibling "$mpicc" mpirun)
+    fi
+    mpiexec=$(find_tool "${mpiexec:-${prefix:+$prefix/bin/}mpiexec}") ||
+        { [ -z "$2" ] && mpiexec=$(find_tool "${prefix:+$prefix/bin/}mpirun"); } ||
+        ! echo "there is no launcher ${2:-${prefix:+$prefix/bin/}mpiexec}" || return
+    [ -n "$mpicc" ] || mpicc=$(sibling "$mpiexec" mpicc)
+    real=$(readlink -f "$mpiexec")
+    prefix=${prefix:-${real%/*/*}}
+    tell mpiexec "$mpiexec"
+    tell launcher "$real"
+    tell prefix "$prefix"
+    tell_head header "$real" 20
+    tell version "$("$mpiexec" --version 2>&1)"
+    [ -n "$mpicc" ] || return 0
+    tell mpicc "$mpicc"
+    tell compiler "$("$mpicc" -show 2>&1 && "$mpicc" --version 2>&1)"
+}
+
+is_program() {
+    [ -f "$1" ] && [ -x "$1" ]
+}
+
+find_tool() {
+    set -- "$(command -v "$1")"
+    is_program "$1" && printf '%s\n' "$1"
+}
+
+# sibling TOOL NAME: mpicc.mpich for mpiexec.mpich.
+sibling() {
+    case ${1##*/} in
+        *.hydra) find_tool "${1%/*}/$2" ;;
+        *.*) find_tool "${1%/*}/$2.${1##*.}" ;;
+        *) find_tool "${1%/*}/$2" ;;
+    esac
+}
+
+# ask NAME TOOL ARGUMENTS...
+ask() {
+    name=$1 tool=$2
+    shift 2
+    for folder in ${mpicc:+"${mpicc%/*}"} "${mpiexec%/*}"; do
+        [ -x "$folder/$tool" ] || continue
+        tell "answer $name" "$("$folder/$tool" "$@" 2>&1)"
+        return 0
+    done
+}
+
+# Lists what a program loads, without running it. The controller defines `emulate`.
+trace() {
+    # Only glibc's loader obeys; a static program would really run.
+    head -c 4096 "$1" | grep -q -E '/ld(-linux|64\.so|\.so)' || return 0
+    if [ -n "${emulated:-}" ]; then
+        (export QEMU_SET_ENV=LD_TRACE_LOADED_OBJECTS=1 && emulate "$1" 2>&1)
+    else
+        LD_TRACE_LOADED_OBJECTS=1 "$1" 2>&1
+    fi
+}
+
+tell_binary() {
+    tell_head header "$1" 20
+    tell loads "$(trace "$1")"
+}
+
+# try_compiler FLAGS...: a minimal program shows what this compiler really builds, and against what.
+try_compiler() {
+    tell sample "$*"
+    printf '%s\n' '#include <mpi.h>' \
+        'int main(int argc, char **argv) { return argc > 1 ? 0 : MPI_Init(&argc, &argv) || MPI_Finalize(); }' >sample.c
+    if ! log=$("$mpicc" "$@" -o sample sample.c 2>&1); then
+        tell unbuilt "$log"
+        return 0
+    fi
+    tell_binary ./sample
+    log=$(emulate ./sample only-load 2>&1) || tell unrunnable "$log"
+}
+
+# Without a compiler, the MPI's own programs show its library, and failing those its folders.
+tell_own_programs() {
+    for file in ompi_info mpichversion mpivars impi_info IMB-MPI1; do
+        [ -x "${mpiexec%/*}/$file" ] || continue
+        tell own-program "$file"
+        tell_binary "${mpiexec%/*}/$file"
+    done
+    for file in "$prefix"/lib/release/libmpi.so.* "$prefix"/lib*/libmpi.so.* "$prefix"/lib*/libmpich.so.*; do
+        [ ! -f "$file" ] || tell own-library "$file"
+    done
+}
+
+# tell_plugins FOLDER...
+tell_plugins() {
+    for folder; do
+        for file in "$folder"/ucx/*.so* "$folder"/libfabric/*.so* "$folder"/prov/*.so* \
+            "$folder"/libfabric/prov/*.so* "$folder"/lib*-fi.so*; do
+            [ ! -f "$file" ] || tell plugin "$file"
+        done
+    done
+}
+
+# find_programs ORIGIN PATH...: `wanted` holds the file names, and `markers` a pattern on each line.
+find_programs() {
+    origin=$1
+    shift
+    for folder; do
+        if [ -d "$folder" ]; then
+            # shellcheck disable=SC2154 # set by the controller
+            for name in $wanted; do
+                tell_program "$origin" "$folder/$name"
+            done
+        else
+            case " $wanted " in *" ${folder##*/} "*) tell_program "$origin" "$folder" ;; esac
+        fi
+    done
+}
+
+# find_listed PATH: a benchmark, or a folder with benchmarks at any depth.
+find_listed() {
+    [ -e "$1" ] || tell missing "$1"
+    [ -d "$1" ] || find_programs listed "$1"
+    find -L "$1" -maxdepth 6 -type d 2>/dev/null | while IFS= read -r listed; do
+        find_programs listed "$listed"
+    done
+}
+
+find_on_path() {
+    IFS=:
+    # shellcheck disable=SC2086
+    set -- $PATH
+    unset IFS
+    find_programs elsewhere "$@"
+}
+
+# What it loads by itself tells the MPI that it was built against.
+tell_program() {
+    is_program "$2" || return 0
+    # shellcheck disable=SC3013 # dash, bash and BusyBox all have -ef
+    [ ! "$2" -ef "${last_program:-}" ] || return 0
+    last_program=$2
+    tell program "$2"
+    tell origin "$1"
+    tell_binary "$2"
+    # shellcheck disable=SC2154 # set by the controller
+    tell loads-alone "$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")"
+    part markers
+    # shellcheck disable=SC2154
+    LC_ALL=C grep -a -o -F -e "$markers" "$2" | sort -u
+}
+
+tell_command() {
+    tell command "$1"
+    set -- "$(command -v "$1")"
+    is_program "$1" || return 0
+    tell path "$1"
+    tell_binary "$1"
+}

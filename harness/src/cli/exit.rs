@@ -1,0 +1,34 @@
+//! Exit codes. Pipelines depend on these.
+
+use crate::record::{Run, Verdict};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Something ran, and nothing failed.
+    Success = 0,
+    /// A case crashed, hung, failed or regressed.
+    Failure = 1,
+    /// Bad arguments or a bad file. Nothing ran.
+    BadInput = 2,
+    /// Nothing failed, but some case is an error.
+    Incomplete = 3,
+    /// Every case was skipped, or there was none.
+    NothingRan = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl Exit {
+    pub fn of_run(run: &Run) -> Self {
+        let any = |is: fn(Verdict) -> bool| run.verdicts().any(|(_, verdict, _)| is(verdict));
+        if any(Verdict::is_failure) {
+            Self::Failure
+        } else if any(|verdict| verdict == Verdict::Error) || !run.is_complete() {
+            Self::Incomplete
+        } else if any(|verdict| verdict == Verdict::Passed) {
+            Self::Success
+        } else {
+            Self::NothingRan
+        }
+    }
+}

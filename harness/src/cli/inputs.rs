@@ -1,0 +1,161 @@
+//! What was typed becomes checked values before any host is touched, and then a plan.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail};
+use camino::Utf8PathBuf;
+use itertools::Itertools;
+
+use crate::inventory::{self, Inventory};
+use crate::plan::{self, Filters, Plan, World};
+use crate::record::{Input, Inputs};
+use crate::scenario::{self, ProgramKind, Scenario, Selector};
+use crate::survey::{self, Site};
+
+const DEFAULT_INVENTORY: &str = "inventory/hosts.yaml";
+
+#[derive(clap::Args)]
+pub struct InventoryArgument {
+    /// The hosts [default: inventory/hosts.yaml if it exists, else this machine]
+    #[arg(short, long, value_name = "INVENTORY")]
+    pub inventory: Option<Utf8PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    #[command(flatten)]
+    pub inventory: InventoryArgument,
+    /// Keep only these cases. KEY is a matrix axis, a variable, id, scenario or host. Give a key again to allow another value
+    #[arg(long, value_name = "KEY=VALUE")]
+    only: Vec<String>,
+    /// Make it an error unless some case with this value really ran. Join several with commas for one case that has them all
+    #[arg(long, value_name = "KEY=VALUE")]
+    require: Vec<String>,
+}
+
+pub struct Checked {
+    pub scenarios: Vec<Arc<Scenario>>,
+    pub inventory: Inventory,
+    filters: Filters,
+    /// The names given to `--only host=`.
+    hosts: HashSet<String>,
+}
+
+impl InventoryArgument {
+    pub fn path(&self) -> Option<Utf8PathBuf> {
+        self.inventory
+            .clone()
+            .or_else(|| Some(DEFAULT_INVENTORY.into()).filter(|path: &Utf8PathBuf| path.exists()))
+    }
+
+    pub fn load(&self) -> anyhow::Result<Inventory> {
+        let Some(path) = self.path() else { return Ok(Inventory::this_machine()) };
+        Ok(inventory::load(&path, path.parent().unwrap_or(&path))?)
+    }
+}
+
+impl Selection {
+    pub fn inputs(&self, scenarios: &[Utf8PathBuf]) -> anyhow::Result<Inputs> {
+        let input = |path: &Utf8PathBuf| Input {
+            typed: path.clone(),
+            path: path.clone(),
+            ..Input::default()
+        };
+        let inventory = self.inventory.path();
+        let absolute = inventory.as_deref().map(camino::absolute_utf8).transpose()?;
+        Ok(Inputs {
+            scenarios: scenarios.iter().map(input).collect(),
+            inventory: inventory.as_ref().map(input),
+            inventory_folder: absolute.and_then(|path| Some(path.parent()?.to_owned())),
+            only: self.only.clone(),
+            require: self.require.clone(),
+            ..Inputs::default()
+        })
+    }
+}
+
+impl Checked {
+    pub fn load(inputs: &Inputs) -> anyhow::Result<Self> {
+        let scenarios: Vec<_> = inputs
+            .scenarios
+            .iter()
+            .map(|input| scenario::load(&input.path).map(Arc::new))
+            .try_collect()?;
+        if let Some((first, second)) = scenarios
+            .iter()
+            .array_combinations()
+            .map(|[a, b]| (a, b))
+            .find(|(a, b)| a.name == b.name)
+        {
+            bail!(
+                "{} and {} are both called `{}`; give one another `name`",
+                first.path,
+                second.path,
+                first.name
+            );
+        }
+        let inventory = match &inputs.inventory {
+            Some(input) => inventory::load(
+                &input.path,
+                inputs.inventory_folder.as_deref().unwrap_or("".into()),
+            )?,
+            None => Inventory::this_machine(),
+        };
+        scenarios.iter().try_for_each(|scenario| plan::check_names(scenario, &inventory))?;
+
+        let selector = |flag: &str, pairs: &mut dyn Iterator<Item = &str>| {
+            let mut selector = Selector::default();
+            for pair in pairs {
+                let (key, value) = pair
+                    .split_once('=')
+                    .with_context(|| format!("{flag} {pair}: expected KEY=VALUE"))?;
+                let vars =
+                    scenarios.iter().flat_map(|scenario| scenario.vars.keys()).map(String::as_str);
+                selector.allow(key, value, vars).map_err(|why| anyhow!("{flag} {pair}: {why}"))?;
+            }
+            anyhow::Ok(selector)
+        };
+        let filters = Filters {
+            only: selector("--only", &mut inputs.only.iter().map(String::as_str))?,
+            ids: inputs.cases.as_ref().map(|ids| ids.iter().cloned().collect()),
+            require: inputs
+                .require
+                .iter()
+                .map(|pairs| selector("--require", &mut pairs.split(',')))
+                .try_collect()?,
+        };
+        let hosts = inputs
+            .only
+            .iter()
+            .filter_map(|pair| pair.strip_prefix("host="))
+            .map(str::to_owned)
+            .collect();
+        Ok(Self { scenarios, inventory, filters, hosts })
+    }
+
+    /// Each scenario's source files.
+    pub fn sources(&self) -> Vec<Vec<Utf8PathBuf>> {
+        let of_scenario = |scenario: &Arc<Scenario>| {
+            let built = scenario.programs.iter().filter_map(|program| match &program.kind {
+                ProgramKind::Built(sources) => Some(sources.originals.iter().cloned()),
+                _ => None,
+            });
+            built.flatten().unique().collect()
+        };
+        self.scenarios.iter().map(of_scenario).collect()
+    }
+
+    /// Surveys the hosts that are needed, and plans.
+    pub async fn plan(&self, sites: &mut [Site]) -> anyhow::Result<Plan> {
+        let wants = plan::wants(&self.scenarios);
+        let in_use = plan::hosts_in_use(&self.scenarios, &self.inventory, |name| {
+            self.hosts.is_empty() || self.hosts.contains(name)
+        });
+        survey::survey(sites, |host| in_use.contains(&host), &wants).await;
+        if plan::needs_a_builder(sites.iter().flat_map(|site| &site.facts)) {
+            survey::survey(sites, |host| !self.inventory.is_login(host), &wants).await;
+        }
+        Ok(plan::plan(&self.scenarios, &World::new(&self.inventory, sites), &self.filters)?)
+    }
+}

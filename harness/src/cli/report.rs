@@ -1,0 +1,19 @@
+use camino::Utf8PathBuf;
+
+use super::Exit;
+use crate::report::{self, progress::say, summary};
+
+/// Write a run's reports again from its journal, and print its summary
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  harness report results/latest")]
+pub struct Report {
+    /// The run's folder
+    run: Utf8PathBuf,
+}
+
+impl Report {
+    pub fn execute(self) -> anyhow::Result<Exit> {
+        say(&summary::of_run(&report::write_all(&self.run)?)?);
+        Ok(Exit::Success)
+    }
+}

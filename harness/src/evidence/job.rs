@@ -1,0 +1,183 @@
+//! All that one attempt left behind on its nodes, before anything is concluded from it.
+
+use camino::Utf8PathBuf;
+use itertools::Itertools;
+
+use super::core_file::CoreFile;
+use super::witness::Witness;
+use crate::mpi::Traffic;
+use crate::programs::RankOutput;
+
+#[derive(Clone, Debug, Default)]
+pub struct JobRecord {
+    /// `None` if the host could not write it down.
+    pub launcher_status: Option<i32>,
+    pub launcher_output: String,
+    pub overdue: Option<Overdue>,
+    /// One for each process that the launcher started, by rank.
+    pub ranks: Vec<RankRecord>,
+    /// The middle of some output was left out.
+    pub output_was_cut: bool,
+}
+
+/// Why the host stopped the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overdue {
+    Timeout,
+    Silence,
+    /// A rank had failed, and the launcher did not end the others.
+    Stuck,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RankRecord {
+    /// An index into the job's nodes.
+    pub node: usize,
+    pub host: String,
+    /// The record's folder on that host.
+    pub folder: String,
+    /// As the launcher numbered it.
+    pub rank: Option<u32>,
+    /// Of the process that the wrapper started.
+    pub first_pid: Option<u32>,
+    /// `None` if the wrapper was killed with it, or the harness stopped it.
+    pub end: Option<End>,
+    /// Its place among the ranks that failed.
+    pub failure_order: Option<usize>,
+    pub witness: Witness,
+    pub output: RankOutput,
+    /// Every object that the loader relocated.
+    pub loaded: Vec<String>,
+    pub left_a_core_file: bool,
+    /// The harness made it dump core, to see where it hung.
+    pub forced: bool,
+    pub remains: Remains,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct End {
+    pub status: i32,
+    /// The name on the host of signal `status - 128`.
+    pub signal_name: Option<String>,
+    /// The wrapper's shell said that a signal ended it.
+    pub signalled: bool,
+}
+
+/// What was found out about a rank that died or hung.
+#[derive(Clone, Debug, Default)]
+pub struct Remains {
+    /// As an unwinder printed it.
+    pub stack: Option<String>,
+    pub no_stack: Option<String>,
+    pub core: Option<CoreFile>,
+    /// Relative to the run's folder.
+    pub stored_core: Option<Utf8PathBuf>,
+    pub core_note: Option<String>,
+    /// The kernel's log of its node since the run began.
+    pub kernel_log: String,
+    /// That kernel killed some process for memory during the job.
+    pub oom_kill_counted: bool,
+}
+
+impl JobRecord {
+    /// Whether it is worth asking the hosts for cores and the kernel's log.
+    pub fn went_wrong(&self) -> bool {
+        let is_clean = |rank: &RankRecord| {
+            rank.end.as_ref().is_some_and(|end| end.status == 0) && !rank.witness.is_inside_mpi()
+        };
+        self.overdue.is_some()
+            || self.launcher_status != Some(0)
+            || !self.ranks.iter().all(is_clean)
+    }
+
+    pub fn is_hung(&self) -> bool {
+        matches!(self.overdue, Some(Overdue::Timeout | Overdue::Silence))
+    }
+
+    /// What each of `count` ranks printed.
+    pub fn outputs(&self, count: u32) -> Vec<RankOutput> {
+        let mut outputs = vec![RankOutput::default(); count as usize];
+        for record in &self.ranks {
+            if let Some(output) = record.rank.and_then(|rank| outputs.get_mut(rank as usize)) {
+                output.clone_from(&record.output);
+            }
+        }
+        outputs
+    }
+
+    /// Every rank's standard output and error, in the order of the ranks.
+    pub fn ranks_output(&self) -> String {
+        let streams = self.ranks.iter().flat_map(|rank| [&rank.output.stdout, &rank.output.stderr]);
+        streams
+            .filter(|text| !text.is_empty())
+            .map(|text| text.strip_suffix('\n').unwrap_or(text))
+            .join("\n")
+            + "\n"
+    }
+
+    /// Each stream that is not empty, under a title.
+    pub fn streams(&self) -> impl Iterator<Item = (String, &str)> {
+        let ranks = self.ranks.iter().flat_map(|rank| {
+            [("output", &rank.output.stdout), ("error", &rank.output.stderr)].map(
+                |(stream, text)| (format!("{}, standard {stream}", rank.title()), text.as_str()),
+            )
+        });
+        ranks
+            .chain([("launcher".to_owned(), self.launcher_output.as_str())])
+            .filter(|(_, text)| !text.is_empty())
+    }
+
+    pub fn traffic(&self) -> Option<Traffic> {
+        let counts: Option<Vec<Traffic>> =
+            self.ranks.iter().map(|rank| rank.witness.traffic).collect();
+        counts?.into_iter().reduce(|sum, more| Traffic {
+            cma_bytes: sum.cma_bytes.saturating_add(more.cma_bytes),
+            cma_errors: sum.cma_errors.saturating_add(more.cma_errors),
+            tcp_bytes: sum
+                .tcp_bytes
+                .zip(more.tcp_bytes)
+                .map(|(sum, more)| sum.saturating_add(more)),
+        })
+    }
+}
+
+impl RankRecord {
+    pub fn pid(&self) -> Option<u32> {
+        self.witness.pid.or(self.first_pid)
+    }
+
+    pub fn title(&self) -> String {
+        self.rank.map_or("a process without a rank".into(), |rank| format!("rank {rank}"))
+    }
+
+    /// The signal that the wrapper saw.
+    pub fn signal(&self) -> Option<String> {
+        let end = self.end.as_ref()?;
+        let name = end.signal_name.as_deref().map_or(format!("SIG{}", end.status - 128), |name| {
+            format!("SIG{}", name.trim_start_matches("SIG"))
+        });
+        // Shells keep quiet about these two, so only the witness can tell them from an exit.
+        let quiet = matches!(name.as_str(), "SIGINT" | "SIGPIPE")
+            && self.witness.phase.is_some()
+            && !self.witness.exited;
+        (end.status > 128 && (end.signalled || (quiet && self.witness.abort.is_none())))
+            .then_some(name)
+    }
+
+    /// Whether it may have dumped core. A script in between can hide the signal, or the status too.
+    pub fn may_have_a_core(&self) -> bool {
+        let hidden =
+            self.witness.pid != self.first_pid && !self.witness.exited && self.end.is_some();
+        match self.signal() {
+            Some(signal) => !is_sent_from_outside(&signal),
+            None => {
+                self.left_a_core_file || self.forced || (hidden && self.failure_order.is_some())
+            }
+        }
+    }
+}
+
+/// The signals with which launchers, schedulers and the kernel end a process that did no wrong.
+pub fn is_sent_from_outside(signal: &str) -> bool {
+    matches!(signal, "SIGKILL" | "SIGTERM" | "SIGINT" | "SIGHUP" | "SIGPIPE")
+}

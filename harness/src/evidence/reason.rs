@@ -1,0 +1,143 @@
+//! The one line that says which ranks failed, how, where and from which message size.
+
+use itertools::Itertools;
+
+use super::failure::{Failure, FailureKind, Frame, Phase};
+use super::{culprit, hang};
+
+const MOST_BUGS: usize = 3;
+
+/// Ranks with one signature are one finding.
+pub fn of_failures(failures: &[Failure]) -> String {
+    let bugs = by_signature(failures);
+    let mut sentences = bugs
+        .iter()
+        .take(MOST_BUGS)
+        .map(|same| format!("{} {}", who(same), what(same[0])))
+        .collect_vec();
+    if bugs.len() > MOST_BUGS {
+        sentences.push(format!("and {} more", bugs.len() - MOST_BUGS));
+    }
+    sentences.join("; ")
+}
+
+/// In the order of their first members.
+pub fn by_signature(failures: &[Failure]) -> Vec<Vec<&Failure>> {
+    let mut bugs = indexmap::IndexMap::<_, Vec<_>>::new();
+    for failure in failures {
+        bugs.entry(&failure.signature).or_default().push(failure);
+    }
+    bugs.into_values().collect()
+}
+
+/// How far a benchmark had come.
+pub fn progress(last_size: Option<u64>, size_in_flight: Option<u64>) -> Option<String> {
+    match (last_size, size_in_flight) {
+        (_, Some(size)) => Some(format!("at {size} bytes")),
+        (Some(size), None) => Some(format!("last size finished: {size} bytes")),
+        (None, None) => None,
+    }
+}
+
+pub fn ranks(numbers: &[u32]) -> String {
+    format!("rank{} {}", if numbers.len() == 1 { "" } else { "s" }, hang::rank_list(numbers))
+}
+
+fn who(same: &[&Failure]) -> String {
+    let numbers = same.iter().filter_map(|failure| failure.rank).sorted().dedup().collect_vec();
+    match (same, numbers.len() == same.len()) {
+        (_, true) => ranks(&numbers),
+        ([Failure { pid: Some(pid), .. }], _) => format!("process {pid}"),
+        ([_], _) => "a process".into(),
+        _ => format!("{} processes", same.len()),
+    }
+}
+
+fn what(failure: &Failure) -> String {
+    let status =
+        failure.exit_status.map(|status| format!(" with status {status}")).unwrap_or_default();
+    let how = match (failure.kind, &failure.signal) {
+        (FailureKind::Oom, _) => "ran out of memory and was killed".into(),
+        (_, Some(signal)) => format!("died of {signal}{}", fault(failure)),
+        (FailureKind::Crash, None) => "crashed".into(),
+        (FailureKind::Abort, None) => "aborted".into(),
+        (FailureKind::MpiError, _) => "had a fatal MPI error".into(),
+        (FailureKind::LaunchError, _) => "could not start".into(),
+        (FailureKind::Exit, _) => format!("exited{status}"),
+        (FailureKind::EarlyExit, _) => {
+            return "left early: exit status 0 without MPI_Finalize".into();
+        }
+        (FailureKind::WrongData, _) => "found wrong data".into(),
+    };
+    let when = match failure
+        .phase
+        .filter(|_| !matches!(failure.kind, FailureKind::WrongData | FailureKind::Exit))
+    {
+        Some(Phase::Startup) => ", during start-up",
+        Some(Phase::Finalize) => ", inside MPI_Finalize",
+        Some(Phase::Exit) => ", after MPI_Finalize",
+        Some(Phase::Running) | None => "",
+    };
+    let words = failure
+        .message
+        .as_deref()
+        .map(|message| format!(": {:.300}", message.split_whitespace().join(" ")));
+    format!("{how}{}{when}{}", place(failure), words.unwrap_or_default())
+}
+
+fn fault(failure: &Failure) -> String {
+    match (failure.code.as_deref().filter(|code| *code != "SI_TKILL"), &failure.address) {
+        (Some(code), Some(address)) => format!(" ({code} at {address})"),
+        (Some(code), None) => format!(" ({code})"),
+        (None, Some(address)) => format!(" (at {address})"),
+        (None, None) => String::new(),
+    }
+}
+
+fn place(failure: &Failure) -> String {
+    let named = Frame {
+        function: failure.culprit_function.clone(),
+        module: failure.culprit_module.clone(),
+        ..Frame::default()
+    };
+    let frame = culprit::find(&failure.frames).map_or(&named, |index| &failure.frames[index]);
+    if frame.function.is_none() && frame.module.is_none() {
+        return String::new();
+    }
+    format!(" in {}", self::frame(frame))
+}
+
+/// `send_header at send.c:551`, or as much of that as is known.
+pub fn frame(frame: &Frame) -> String {
+    let module = frame.module.as_ref().map(|module| match frame.offset {
+        Some(offset) if frame.function.is_none() => format!("{module}+{offset:#x}"),
+        _ => module.clone(),
+    });
+    let source = frame
+        .file
+        .as_ref()
+        .map(|file| frame.line.map_or(file.clone(), |line| format!("{file}:{line}")));
+    match (&frame.function, source, module) {
+        (Some(function), Some(source), _) => format!("{function} at {source}"),
+        (Some(function), None, Some(module)) => format!("{function} ({module})"),
+        (Some(function), None, None) => function.clone(),
+        (None, source, module) => source.or(module).unwrap_or("??".into()),
+    }
+}
+
+/// The line of a build's log that says what is wrong.
+pub fn compiler_complaint(log: &str) -> String {
+    let telling = [
+        "fatal error",
+        "cannot find",
+        "not found",
+        "No such file",
+        "wrong format",
+        "undefined reference",
+        "error",
+    ];
+    let lines =
+        || log.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("$ "));
+    let line = telling.iter().find_map(|words| lines().find(|line| line.contains(words)));
+    format!("{:.300}", line.or(lines().next_back()).unwrap_or("it failed without a word"))
+}

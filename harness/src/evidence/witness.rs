@@ -1,0 +1,98 @@
+//! What `agent/witness.c` wrote down from inside one rank.
+
+use super::failure::Phase;
+use crate::mpi::Traffic;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Witness {
+    /// The process that was linked with MPI. It is not the rank's first if that is a script.
+    pub pid: Option<u32>,
+    pub executable: Option<String>,
+    pub entered_init: bool,
+    /// `None` if the witness saw no MPI in this rank.
+    pub phase: Option<Phase>,
+    /// The rank and the size of `MPI_COMM_WORLD`, as MPI gave them.
+    pub world: Option<(u32, u32)>,
+    pub traffic: Option<Traffic>,
+    /// The code given to `MPI_Abort`.
+    pub abort: Option<i32>,
+    /// It went through `exit`, so no signal ended it.
+    pub exited: bool,
+}
+
+impl Witness {
+    /// A script may run several MPI programs in turn. The first that did not finish is the one of
+    /// interest, and failing that the last.
+    pub fn read(record: &str) -> Self {
+        let mut processes: Vec<Self> = Vec::new();
+        for line in record.lines() {
+            let mut words = line.splitn(3, ' ');
+            let (Some(Ok(pid)), Some(event)) = (words.next().map(str::parse), words.next()) else {
+                continue;
+            };
+            if processes.iter().all(|process| process.pid != Some(pid)) {
+                processes.push(Self {
+                    pid: Some(pid),
+                    phase: Some(Phase::Startup),
+                    ..Self::default()
+                });
+            }
+            if let Some(process) = processes.iter_mut().find(|process| process.pid == Some(pid)) {
+                process.note(event, words.next().unwrap_or_default());
+            }
+        }
+        let unfinished = processes.iter().find(|process| process.is_inside_mpi());
+        let last_in_mpi = || processes.iter().rfind(|process| process.entered_init);
+        unfinished.or_else(last_in_mpi).or(processes.last()).cloned().unwrap_or_default()
+    }
+
+    pub fn is_inside_mpi(&self) -> bool {
+        self.entered_init && self.phase != Some(Phase::Exit)
+    }
+
+    fn note(&mut self, event: &str, details: &str) {
+        let numbers: Vec<Option<u64>> = details.split(' ').map(|word| word.parse().ok()).collect();
+        match (event, numbers.as_slice()) {
+            ("loaded", _) => self.executable = Some(details.to_owned()),
+            ("init", _) => self.entered_init = true,
+            ("running", &[rank, size]) => {
+                let narrow = |number: Option<u64>| u32::try_from(number?).ok();
+                (self.phase, self.world) = (Some(Phase::Running), narrow(rank).zip(narrow(size)));
+            }
+            ("finalize", &[Some(cma_bytes), Some(cma_errors), tcp_bytes]) => {
+                (self.phase, self.traffic) =
+                    (Some(Phase::Finalize), Some(Traffic { cma_bytes, cma_errors, tcp_bytes }));
+            }
+            ("finalized", _) => self.phase = Some(Phase::Exit),
+            ("abort", _) => self.abort = self.abort.or(details.parse().ok()),
+            ("exit", _) => self.exited = true,
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_life() {
+        let witness = Witness::read(
+            "7 loaded /a b\n7 init\n7 running 1 4\n7 finalize 4096 0 -1\n7 finalized\n7 exit\n",
+        );
+        assert_eq!((witness.executable.as_deref(), witness.world), (Some("/a b"), Some((1, 4))));
+        assert_eq!(
+            witness.traffic,
+            Some(Traffic { cma_bytes: 4096, cma_errors: 0, tcp_bytes: None })
+        );
+        assert!(witness.exited && !witness.is_inside_mpi());
+    }
+
+    #[test]
+    fn a_later_program_of_a_script_does_not_hide_one_that_died() {
+        let witness = Witness::read(
+            "5 loaded /tool\n7 init\n7 running 0 2\n9 init\n9 running 0 2\n9 finalized\n",
+        );
+        assert_eq!((witness.pid, witness.phase), (Some(7), Some(Phase::Running)));
+    }
+}

@@ -1,0 +1,83 @@
+//! Where to test: hosts, their MPI installs and clusters, as typed and checked.
+
+mod read;
+
+use camino::Utf8PathBuf;
+
+pub use read::load;
+
+#[derive(Clone, Debug)]
+pub struct Inventory {
+    pub hosts: Vec<Host>,
+    pub clusters: Vec<Cluster>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Host {
+    pub name: String,
+    /// `None` for this machine.
+    pub ssh: Option<Ssh>,
+    /// Its name in a launcher's host list.
+    pub address: Option<String>,
+    pub slots: Option<u32>,
+    pub workdir: Option<String>,
+    pub setup: Option<String>,
+    pub tags: Vec<String>,
+    /// `None` to discover them.
+    pub installs: Option<Vec<Install>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ssh {
+    pub destination: String,
+    pub config: Option<Utf8PathBuf>,
+}
+
+/// How to reach one MPI on a host. What is left out is found there.
+#[derive(Clone, Debug, Default)]
+pub struct Install {
+    pub name: String,
+    pub prefix: Option<String>,
+    pub setup: Option<String>,
+    pub mpiexec: Option<String>,
+    pub mpicc: Option<String>,
+    pub benchmarks: Vec<String>,
+    pub emulator: Vec<String>,
+    pub sysroot: Option<String>,
+    pub env: Vec<(String, String)>,
+    /// The host and install that compile for this one.
+    pub build_with: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub name: String,
+    /// Indices into [`Inventory::hosts`]. The first one launches.
+    pub hosts: Vec<usize>,
+    pub slurm: Option<Slurm>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Slurm {
+    pub partition: Option<String>,
+    pub args: Vec<String>,
+    /// What `srun --mpi` takes. Without it, the MPI's own launcher starts the ranks.
+    pub mpi: Option<String>,
+}
+
+impl Inventory {
+    pub fn this_machine() -> Self {
+        Self { hosts: vec![Host { name: "here".into(), ..Host::default() }], clusters: Vec::new() }
+    }
+
+    /// A Slurm login host runs no case itself.
+    pub fn is_login(&self, host: usize) -> bool {
+        self.clusters.iter().any(|cluster| cluster.slurm.is_some() && cluster.hosts.contains(&host))
+    }
+}
+
+impl Install {
+    pub fn is_emulated(&self) -> bool {
+        !self.emulator.is_empty()
+    }
+}

@@ -1,0 +1,71 @@
+//! What an install could run, whatever the scenario.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::executable::{self, Variant};
+use super::{World, recipe};
+use crate::mpi::{self, Transport};
+use crate::programs::{self, Known, Origin};
+use crate::survey::{HostFacts, InstallFacts, Wants};
+
+const TRANSPORTS: &[&str] =
+    &["sm", "cma", "knem", "xpmem", "tcp", "openib", "mx/mtl", "mx/btl", "ucx", "ofi"];
+
+pub struct Abilities {
+    /// Each transport, and why it cannot be used.
+    pub transports: Vec<(String, Option<String>)>,
+    pub benchmarks: Vec<String>,
+    /// Why no program can be built for it, here or elsewhere.
+    pub cannot_build: Option<String>,
+}
+
+pub fn wants_everything() -> Wants {
+    Wants {
+        programs: benchmarks().flat_map(|(_, file_names)| file_names).collect(),
+        ..Wants::default()
+    }
+}
+
+pub fn abilities(
+    world: &World,
+    host: (usize, &HostFacts),
+    install: &Arc<InstallFacts>,
+) -> Abilities {
+    let unmet = |transport: Transport| {
+        let job = mpi::Job {
+            ranks: 2,
+            nodes: &[],
+            oversubscribed: false,
+            shares_host: false,
+            as_root: host.1.root,
+            emulated: install.emulated,
+            transport: Some(&transport),
+            mca: &[],
+            launcher_args: &[],
+            env: &[],
+            prefix: None,
+        };
+        (
+            transport.to_string(),
+            mpi::launch(&install.build, &host.1.devices, &job).err().map(|needs| needs.join("; ")),
+        )
+    };
+    let variant = Variant::own(install);
+    let found = benchmarks().filter(|(name, file_names)| {
+        executable::benchmark(name, file_names, install, &variant).is_ok()
+    });
+    Abilities {
+        transports: TRANSPORTS.iter().filter_map(|name| name.parse().ok()).map(unmet).collect(),
+        benchmarks: found.map(|(name, _)| name.to_owned()).collect_vec(),
+        cannot_build: recipe::builder(world, host, install).err(),
+    }
+}
+
+fn benchmarks() -> impl Iterator<Item = (&'static str, Vec<String>)> {
+    programs::names().filter_map(|name| match Known::named(name)?.origin() {
+        Origin::Installed { file_names } => Some((name, file_names)),
+        Origin::BuiltIn { .. } => None,
+    })
+}

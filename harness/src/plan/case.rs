@@ -1,0 +1,222 @@
+//! One combination on one host or cluster with one MPI install, and all that the runner needs for it.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
+
+use super::Recipe;
+use crate::mpi::{Launch, Transport};
+use crate::programs::{Invocation, Request};
+use crate::record::{CaseResult, Verdict};
+use crate::scenario::{AXES, Params, Program, Scenario, Subject};
+use crate::script::{self, Script};
+use crate::survey::{InstallFacts, Library};
+use crate::target::Target;
+
+#[derive(Clone)]
+pub struct Case {
+    /// Stable across runs, and safe as a file name.
+    pub id: String,
+    /// What tells it from the other cases of its scenario, for a person.
+    pub name: String,
+    pub scenario: Arc<Scenario>,
+    pub host: Option<String>,
+    pub params: Params,
+    /// The family name that chooses its install.
+    pub(super) family: Option<String>,
+    pub emulated: bool,
+    pub fate: Fate,
+}
+
+#[derive(Clone)]
+pub enum Fate {
+    Run(Box<Work>),
+    /// Its verdict is known without running it.
+    Settled(Verdict, String),
+}
+
+#[derive(Clone)]
+pub struct Work {
+    /// The first one launches.
+    pub nodes: Vec<Node>,
+    pub install: Arc<InstallFacts>,
+    pub target: Option<Target>,
+    /// The MPI library that the ranks must load.
+    pub library: Option<Library>,
+    pub program: Arc<Program>,
+    pub executable: Executable,
+    pub request: Request,
+    /// What tells the benchmark's version.
+    pub markers: Vec<String>,
+    pub invocation: Invocation,
+    pub transport: Option<Transport>,
+    pub launch: Launch,
+    pub env: Vec<(String, String)>,
+    pub directory: Option<String>,
+    pub witness: Option<Recipe>,
+    pub oversubscribed: bool,
+    /// Its timings count: it has its hosts to itself, a slot for each rank, and no emulator.
+    pub timed: bool,
+    /// What a reader should know, whatever the verdict.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    /// An index into the inventory's hosts.
+    pub host: usize,
+    pub ranks: u32,
+}
+
+#[derive(Clone)]
+pub enum Executable {
+    Path(String),
+    Built {
+        recipe: Recipe,
+        path: String,
+    },
+    /// The user's shell code, and the variables that it refers to.
+    Code {
+        variables: Script,
+        code: String,
+        path: Option<String>,
+    },
+}
+
+impl Case {
+    /// `identity` holds the values that the scenario chose. What was merely found, such as the
+    /// architecture of a host, is left out, so that a host's cases keep their names while it is down.
+    pub(super) fn identify(
+        scenario: &str,
+        host: Option<&str>,
+        identity: &Params,
+    ) -> (String, String) {
+        let mut digest = Sha256::new();
+        let sorted = identity.iter().sorted().flat_map(|(key, value)| [key.as_str(), value]);
+        for text in [scenario, host.unwrap_or_default()].into_iter().chain(sorted) {
+            digest.update(text);
+            digest.update([0]);
+        }
+        let hash = hex::encode(&digest.finalize()[..6]);
+
+        let shown = identity.iter().filter(|(key, value)| {
+            !matches!((key.as_str(), value.as_str()), ("ranks", "2") | ("nodes", "1"))
+        });
+        let words = shown.map(|(key, value)| match AXES[..4].contains(&key.as_str()) {
+            true => value.clone(),
+            false => format!("{key}={}", script::quote(value)),
+        });
+        let name = words.chain(host.map(|host| format!("on {host}"))).join(" ");
+
+        let telling = AXES[..3].iter().filter_map(|axis| identity.get(*axis).map(String::as_str));
+        let text = [scenario].into_iter().chain(telling).chain(host).join("-");
+        let slug = text
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .join("-");
+        (format!("{slug:.80}-{hash}").trim_start_matches('-').to_owned(), name)
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            id: &self.id,
+            scenario: &self.scenario.name,
+            host: self.host.as_deref(),
+            params: &self.params,
+            family: self.family.as_deref(),
+        }
+    }
+
+    pub fn work(&self) -> Option<&Work> {
+        match &self.fate {
+            Fate::Run(work) => Some(work),
+            Fate::Settled(..) => None,
+        }
+    }
+
+    /// The record of this case before it has run.
+    pub fn result(&self) -> CaseResult {
+        let (verdict, reason) = match &self.fate {
+            Fate::Settled(verdict, reason) => (*verdict, reason.clone()),
+            Fate::Run(_) => (Verdict::Error, "the run ended before this case had finished".into()),
+        };
+        let work = self.work();
+        CaseResult {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            scenario: self.scenario.name.clone(),
+            host: self.host.clone(),
+            params: self.params.clone(),
+            verdict,
+            reason,
+            pending: work.is_some(),
+            emulated: self.emulated,
+            byte_order: work.and_then(|work| work.target).map(|target| target.byte_order),
+            timed: work.is_some_and(|work| work.timed),
+            oversubscribed: work.is_some_and(|work| work.oversubscribed),
+            command: work.map(Work::command_line),
+            notes: work.map(|work| work.notes.clone()).unwrap_or_default(),
+            ..CaseResult::default()
+        }
+    }
+}
+
+impl Work {
+    /// The launch as it would be typed on the host. The harness adds only its wrapper around each rank.
+    pub fn command_line(&self) -> String {
+        let assignments = |variables: &[(String, String)]| {
+            variables
+                .iter()
+                .map(|(name, value)| format!("{name}={}", script::quote(value)))
+                .collect_vec()
+        };
+        let mut words =
+            [assignments(&self.install.entry.env), assignments(&self.launch.env)].concat();
+        words.push(self.launcher());
+        if !self.env.is_empty() {
+            words.push("env".into());
+            words.extend(assignments(&self.env));
+        }
+        let (variables, start) = self.start();
+        words.push(start);
+        let variables = variables.to_string();
+        variables.lines().chain([words.join(" ").as_str()]).join("; ")
+    }
+
+    pub fn launcher(&self) -> String {
+        script::words([&self.install.mpiexec].into_iter().chain(&self.launch.args))
+    }
+
+    /// The shell that starts one rank, and the variables that it refers to.
+    pub fn start(&self) -> (Script, String) {
+        let (variables, program) = match &self.executable {
+            Executable::Path(path) | Executable::Built { path, .. } => {
+                (Script::new(), script::quote(path))
+            }
+            Executable::Code { variables, code, .. } => (variables.clone(), code.trim().to_owned()),
+        };
+        let words = [
+            script::words(&self.install.entry.emulator),
+            program,
+            script::words(&self.invocation.args),
+        ];
+        (variables, words.iter().filter(|words| !words.is_empty()).join(" "))
+    }
+
+    /// Whether no other case may run on its hosts meanwhile. knem counts for the whole host.
+    pub fn is_exclusive(&self) -> bool {
+        self.timed
+            || self.oversubscribed
+            || self.transport.as_ref().is_some_and(Transport::uses_knem)
+    }
+}
+
+impl Executable {
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Path(path) | Self::Built { path, .. } => Some(path),
+            Self::Code { path, .. } => path.as_deref(),
+        }
+    }
+}

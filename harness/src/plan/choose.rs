@@ -1,0 +1,184 @@
+//! `mpi`, `arch` and `bits` choose among the places' installs, by what their binaries really are.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::World;
+use super::places::{Place, places};
+use crate::mpi;
+use crate::record::Verdict;
+use crate::scenario::{Scenario, names_install};
+use crate::survey::{HostFacts, InstallFacts};
+use crate::target::{Arch, Bits};
+
+#[derive(Clone, Copy)]
+pub struct Asked<'a> {
+    pub nodes: u32,
+    pub mpi: Option<&'a str>,
+    pub arch: Option<Arch>,
+    pub bits: Option<Bits>,
+}
+
+#[derive(Clone)]
+pub struct Choice<'a> {
+    pub asked: Asked<'a>,
+    /// `None` where nothing anywhere can serve what was asked for.
+    pub place: Option<Place<'a>>,
+    /// The install's name, or failing that the name that was asked for.
+    pub mpi: Option<String>,
+    pub install: Result<Arc<InstallFacts>, (Verdict, String)>,
+}
+
+impl<'a> Asked<'a> {
+    /// `None` for a pair such as `arch: i386` with `bits: 64`, which asks for nothing.
+    pub fn new(
+        nodes: u32,
+        mpi: Option<&'a String>,
+        arch: Option<(Arch, Option<Bits>)>,
+        bits: Option<Bits>,
+    ) -> Option<Self> {
+        let implied = arch.and_then(|(_, bits)| bits);
+        let contradicts = implied.zip(bits).is_some_and(|(implied, bits)| implied != bits);
+        let asked = Self {
+            nodes,
+            mpi: mpi.map(String::as_str),
+            arch: arch.map(|(arch, _)| arch),
+            bits: bits.or(implied),
+        };
+        (!contradicts).then_some(asked)
+    }
+
+    fn unserved(self, place: Option<&Place<'a>>, verdict: Verdict, reason: String) -> Choice<'a> {
+        let mpi = self.mpi.map(|name| mpi::family_named(name).unwrap_or(name).to_owned());
+        Choice { asked: self, place: place.cloned(), mpi, install: Err((verdict, reason)) }
+    }
+}
+
+pub fn choose<'a>(scenario: &Scenario, world: &World<'a>, asked: Asked<'a>) -> Vec<Choice<'a>> {
+    let places = match places(&scenario.place, world.inventory, asked.nodes) {
+        Ok(places) => places,
+        Err(reason) => return vec![asked.unserved(None, Verdict::Skipped, reason)],
+    };
+    let choices = places.iter().flat_map(|place| choose_at(place, world, asked)).collect_vec();
+    if !choices.is_empty() {
+        return choices;
+    }
+    let hosts = places.iter().filter_map(|place| world.reached(place.hosts[0]).ok()).collect_vec();
+    let only_place = places.iter().exactly_one().ok();
+    vec![asked.unserved(only_place, Verdict::Skipped, nothing_serves(asked, &hosts))]
+}
+
+fn choose_at<'a>(place: &Place<'a>, world: &World<'a>, asked: Asked<'a>) -> Vec<Choice<'a>> {
+    let choice = |name: &str, install| Choice {
+        asked,
+        place: Some(place.clone()),
+        mpi: Some(name.into()),
+        install,
+    };
+    let host =
+        match place.hosts.iter().map(|host| world.reached(*host)).try_collect::<_, Vec<_>, _>() {
+            Ok(hosts) => hosts[0],
+            Err((verdict, reason)) => {
+                let declared = world.inventory.hosts[place.hosts[0]].installs.as_deref();
+                let Some(declared) = declared else {
+                    return vec![asked.unserved(Some(place), verdict, reason)];
+                };
+                let names =
+                    declared.iter().map(|install| (install.name.as_str(), "")).collect_vec();
+                let named = names.iter().filter(|install| is_asked_for(asked.mpi, install, &names));
+                return named
+                    .map(|(name, _)| choice(name, Err((verdict, reason.clone()))))
+                    .collect();
+            }
+        };
+    if host.installs.is_empty() {
+        return vec![asked.unserved(
+            Some(place),
+            Verdict::Skipped,
+            format!("no MPI was found on {}", host.name),
+        )];
+    }
+    let of_arch = |install: &&Arc<InstallFacts>| {
+        asked.arch.zip(install.target).is_none_or(|(arch, target)| arch == target.arch)
+    };
+    let candidates = named(asked.mpi, host).into_iter().filter(of_arch).collect_vec();
+    let has_bits = |install: &InstallFacts| {
+        asked.bits.zip(install.target).is_none_or(|(bits, target)| bits == target.bits)
+    };
+    let kind = |install: &InstallFacts| {
+        (install.build.family.clone(), install.target.map(|target| target.arch))
+    };
+    // An install of the other word size stays, to try `-m32` or to say why not, unless it has a twin.
+    let has_twin = |install: &InstallFacts| {
+        candidates.iter().any(|other| has_bits(other) && kind(other) == kind(install))
+    };
+    let chosen = candidates.iter().filter(|install| has_bits(install) || !has_twin(install));
+    chosen
+        .map(|install| match &install.error {
+            Some(error) => choice(
+                &install.name,
+                Err((
+                    Verdict::Error,
+                    format!("cannot use {} on {}: {error}", install.name, host.name),
+                )),
+            ),
+            None => choice(&install.name, Ok(Arc::clone(install))),
+        })
+        .collect()
+}
+
+fn named<'a>(wanted: Option<&str>, host: &'a HostFacts) -> Vec<&'a Arc<InstallFacts>> {
+    let names = host
+        .installs
+        .iter()
+        .map(|install| (install.name.as_str(), install.build.family.as_str()))
+        .collect_vec();
+    let installs = host.installs.iter().zip(&names);
+    installs
+        .filter(|(_, install)| is_asked_for(wanted, install, &names))
+        .map(|(install, _)| install)
+        .collect()
+}
+
+/// An install's name, else a family, else a glob. Each install comes as its name and its family,
+/// which is empty if it could not be examined.
+fn is_asked_for(wanted: Option<&str>, (name, family): &(&str, &str), all: &[(&str, &str)]) -> bool {
+    let Some(wanted) = wanted else { return true };
+    if all.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted)) {
+        return name.eq_ignore_ascii_case(wanted);
+    }
+    match mpi::family_named(wanted) {
+        // Rather an error too many than a case that is lost without a word.
+        Some(wanted) if family.is_empty() => {
+            name.contains(wanted) || !mpi::family_names().any(|other| name.contains(other))
+        }
+        Some(wanted) => wanted == *family,
+        None => names_install(wanted, name),
+    }
+}
+
+fn nothing_serves(asked: Asked, hosts: &[&HostFacts]) -> String {
+    let installs = |wanted| hosts.iter().flat_map(move |host| named(wanted, host));
+    let mut needs = Vec::new();
+    if let Some(wanted) = asked.mpi.filter(|_| installs(asked.mpi).next().is_none()) {
+        let there = installs(None).map(|install| &install.name).unique().join(", ");
+        needs.push(format!("no host has an MPI called `{wanted}` (there are: {there})"));
+    }
+    if let Some(arch) = asked.arch {
+        let among = if needs.is_empty() { asked.mpi } else { None };
+        let there = installs(among)
+            .filter_map(|install| install.target)
+            .map(|target| target.arch)
+            .unique()
+            .collect_vec();
+        if !there.contains(&arch) {
+            needs.push(format!(
+                "no host has {} for {arch} (only for {})",
+                among.unwrap_or("an MPI"),
+                there.iter().join(", ")
+            ));
+        }
+    }
+    needs.join("; ")
+}

@@ -1,0 +1,272 @@
+//! Which file a case runs, and whether that file, the library and the launcher belong together.
+
+use camino::Utf8Path;
+use itertools::Itertools;
+
+use super::prepare::Cell;
+use super::{Executable, recipe};
+use crate::mpi;
+use crate::scenario::{Command, Params, ProgramKind};
+use crate::survey::{Found, HostFacts, InstallFacts, Library, Origin};
+use crate::target::{Bits, Target};
+
+/// An install at one word size: its own, or the other through a compiler flag.
+pub struct Variant {
+    pub flags: Vec<String>,
+    pub target: Option<Target>,
+    pub library: Option<Library>,
+}
+
+pub struct Resolved {
+    pub executable: Executable,
+    /// The words of a `command` after the first.
+    pub args: Vec<String>,
+    pub markers: Vec<String>,
+    pub notes: Vec<String>,
+    /// Why launching it could only hang or fail.
+    pub misfit: Option<String>,
+}
+
+pub fn word_size_flag(bits: Bits) -> String {
+    format!("-m{bits}")
+}
+
+impl Variant {
+    pub fn own(install: &InstallFacts) -> Self {
+        Self { flags: Vec::new(), target: install.target, library: install.library.clone() }
+    }
+
+    pub fn new(install: &InstallFacts, bits: Option<Bits>) -> Result<Self, String> {
+        let Some((bits, own)) = bits.zip(install.target).filter(|(bits, own)| *bits != own.bits)
+        else {
+            return Ok(Self::own(install));
+        };
+        let flags = vec![word_size_flag(bits)];
+        let why = match install.samples.get(&flags) {
+            Some(Ok(sample)) if sample.target.is_some_and(|target| target.bits == bits) => {
+                return Ok(Self { flags, target: sample.target, library: sample.library.clone() });
+            }
+            Some(Ok(_)) => format!("its compiler ignores {}", flags[0]),
+            Some(Err(why)) => format!("{} does not work with it: {why}", flags[0]),
+            None => format!("it has no compiler to try {} with", flags[0]),
+        };
+        Err(format!(
+            "there is no {bits}-bit install beside {}, which is {}-bit, and {why}",
+            install.name, own.bits
+        ))
+    }
+
+    fn owns(&self, library: Option<&Library>) -> bool {
+        self.library.as_ref().zip(library).is_some_and(|(own, library)| own.is(library))
+    }
+}
+
+pub fn resolve(
+    cell: &Cell,
+    (index, host): (usize, &HostFacts),
+    install: &std::sync::Arc<InstallFacts>,
+    variant: &Variant,
+    params: &Params,
+) -> Result<Resolved, String> {
+    let program = cell.program;
+    let plain = |executable| Resolved {
+        executable,
+        args: Vec::new(),
+        markers: Vec::new(),
+        notes: variant
+            .library
+            .iter()
+            .filter_map(|library| mpi::mismatch(&install.build, &library.path))
+            .collect(),
+        misfit: variant.target.and_then(|target| launcher_misfit(install, target)),
+    };
+    let sanitize = &cell.scenario.sanitize;
+    if !sanitize.is_empty() && !matches!(program.kind, ProgramKind::Built(_)) {
+        return Err(format!(
+            "{} is not built from source, so it cannot be sanitized",
+            program.name
+        ));
+    }
+    match &program.kind {
+        ProgramKind::Built(sources) => {
+            let recipe =
+                recipe::program(cell.world, (index, host), install, variant, sources, sanitize)?;
+            let path = format!("{}/{}", host.workdir, recipe.path_in_workdir());
+            Ok(plain(Executable::Built { recipe, path }))
+        }
+        ProgramKind::Installed(file_names) => {
+            let found = benchmark(&program.name, file_names, install, variant)?;
+            let resolved = plain(Executable::Path(found.path.clone()));
+            let notes =
+                resolved.notes.iter().cloned().chain(mismatch(found, install, variant)).collect();
+            Ok(Resolved { markers: found.markers.clone(), notes, ..resolved })
+        }
+        ProgramKind::Command(command) => {
+            let missing = |name| format!("there is no command {name} on {}", host.name);
+            let found = command
+                .executable()
+                .map(|name| install.commands.get(&name).ok_or_else(|| missing(name)));
+            let found = found.transpose()?;
+            let (executable, args) = start(command, found, install, params)?;
+            let resolved = Resolved { args, ..plain(executable) };
+            let Some(found) = found else { return Ok(resolved) };
+            // With `mpi` left open, a command goes with the install that it is linked against.
+            let is_its_own = |other: &&std::sync::Arc<InstallFacts>| {
+                other
+                    .library
+                    .as_ref()
+                    .zip(found.library.as_ref())
+                    .is_some_and(|(own, loaded)| own.is(loaded))
+            };
+            if cell.choice.asked.mpi.is_none()
+                && !variant.owns(found.library.as_ref())
+                && let Some(other) = host.installs.iter().find(is_its_own)
+            {
+                return Err(format!(
+                    "{} is linked against {}, not {}",
+                    found.path, other.name, install.name
+                ));
+            }
+            let foreign =
+                found.binary.target.zip(variant.target).filter(|(built, wanted)| built != wanted);
+            let misfit = foreign.map(|(built, wanted)| {
+                format!(
+                    "{} is a {built} program, and this case is for {} as {wanted}",
+                    found.path, install.name
+                )
+            });
+            let notes = mismatch(found, install, variant).into_iter().collect();
+            Ok(Resolved { misfit: misfit.or(resolved.misfit.clone()), notes, ..resolved })
+        }
+    }
+}
+
+fn start(
+    command: &Command,
+    found: Option<&Found>,
+    install: &InstallFacts,
+    params: &Params,
+) -> Result<(Executable, Vec<String>), String> {
+    match command {
+        Command::Words(words) => {
+            let mut words = words.iter().map(|word| word.fill(params));
+            let named = words.next().unwrap_or_default();
+            Ok((Executable::Path(found.map_or(named, |found| found.path.clone())), words.collect()))
+        }
+        Command::Code(code) => {
+            let (variables, code) = code.fill_code(params);
+            if install.emulated && !Command::is_simple(&code) {
+                return Err(
+                    "an emulator can start one program, not a compound shell command".into()
+                );
+            }
+            Ok((
+                Executable::Code { variables, code, path: found.map(|found| found.path.clone()) },
+                Vec::new(),
+            ))
+        }
+    }
+}
+
+/// Open MPI's launcher and ranks share memory and exchange raw structures, so both need one word size.
+fn launcher_misfit(install: &InstallFacts, target: Target) -> Option<String> {
+    let launcher = install.launcher_target.filter(|launcher| launcher.bits != target.bits)?;
+    install.build.launcher_needs_same_word_size().then(|| {
+        format!("the ranks would be {target} and their launcher {} is {launcher}, so the job would hang; name the install's own mpiexec", install.mpiexec)
+    })
+}
+
+/// A benchmark that was discovered goes only with the MPI that it was built against. One that the
+/// inventory lists may have been built against another install of the family.
+pub fn benchmark<'a>(
+    name: &str,
+    file_names: &[String],
+    install: &'a InstallFacts,
+    variant: &Variant,
+) -> Result<&'a Found, String> {
+    let is_named = |found: &&Found| {
+        file_names
+            .iter()
+            .map(String::as_str)
+            .any(|wanted| found.path.rsplit('/').next() == Some(wanted))
+    };
+    let named = install.programs.iter().filter(is_named).collect_vec();
+    let runnable = named
+        .iter()
+        .filter(|found| found.binary.target.is_none() || found.binary.target == variant.target);
+    let shared_prefix = ["/usr/bin/", "/usr/local/bin/"];
+    let rank = |found: &Found| {
+        let loads_own = variant.owns(found.library.as_ref());
+        let built_for_it =
+            found.built_against.is_none() || variant.owns(found.built_against.as_ref());
+        let needed = found.binary.mpi_library().or(found.binary.missing_mpi_library());
+        match found.origin {
+            Origin::Listed if loads_own => Some(0),
+            Origin::Listed if needed.is_none_or(|library| is_of_family(library, install)) => {
+                Some(1)
+            }
+            Origin::UnderPrefix if loads_own => Some(2),
+            Origin::Elsewhere if loads_own && built_for_it => Some(3),
+            // Linked statically, and installed with this MPI.
+            Origin::UnderPrefix
+                if needed.is_none()
+                    && !shared_prefix.iter().any(|folder| found.path.starts_with(folder)) =>
+            {
+                Some(4)
+            }
+            _ => None,
+        }
+    };
+    if let Some((_, found)) =
+        runnable.filter_map(|found| Some((rank(found)?, *found))).min_by_key(|(rank, _)| *rank)
+    {
+        return Ok(found);
+    }
+    let mut reason = format!("no {name} was found for {}", install.name);
+    if let Some(found) = named.first() {
+        let built_against = found.built_against.as_ref().map(|library| library.path.as_str());
+        reason += &match (found.binary.target, built_against.or(found.binary.missing_mpi_library()))
+        {
+            (Some(target), _) if Some(target) != variant.target => {
+                format!(" ({} is {target})", found.path)
+            }
+            (_, Some(library)) => format!(" ({} is linked against {library})", found.path),
+            _ => format!(" (nothing ties {} to it; list it under `benchmarks`)", found.path),
+        };
+    }
+    Err(install
+        .missing_benchmarks
+        .iter()
+        .fold(reason, |reason, path| format!("{reason}; there is no {path}")))
+}
+
+fn is_of_family(library: &str, install: &InstallFacts) -> bool {
+    let stem = |path| Utf8Path::new(path).file_name().and_then(|name| name.split('.').next());
+    mpi::mismatch(&install.build, library).is_none()
+        && install.library.as_ref().is_none_or(|own| stem(&own.path) == stem(library))
+}
+
+fn mismatch(found: &Found, install: &InstallFacts, variant: &Variant) -> Option<String> {
+    let (path, name) = (&found.path, &install.name);
+    if let Some(missing) = found.binary.missing.first() {
+        return Some(format!("{path} needs {missing}, which is not found"));
+    }
+    let loaded = found.library.as_ref()?;
+    if let Some(mismatch) = mpi::mismatch(&install.build, &loaded.path) {
+        return Some(mismatch);
+    }
+    if variant.library.is_some() && !variant.owns(Some(loaded)) {
+        return Some(format!(
+            "mismatch: {path} loads {}, which is not the library of {name}",
+            loaded.path
+        ));
+    }
+    let other = found
+        .built_against
+        .as_ref()
+        .filter(|other| !other.is(loaded) && found.origin != Origin::UnderPrefix)?;
+    Some(format!(
+        "mismatch: {path} was built against {} and runs with {name}'s {}",
+        other.path, loaded.path
+    ))
+}

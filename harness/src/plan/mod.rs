@@ -1,0 +1,139 @@
+//! Scenarios and host facts become cases, each runnable or settled with its reason. No I/O.
+
+mod abilities;
+mod case;
+mod choose;
+mod executable;
+mod places;
+mod prepare;
+mod recipe;
+mod require;
+mod wants;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use itertools::{Itertools, iproduct};
+
+use crate::inventory::Inventory;
+use crate::record::Verdict;
+use crate::scenario::{MAX_CASES, Params, Scenario, Selector};
+use crate::survey::{HostFacts, Site};
+pub use abilities::{Abilities, abilities, wants_everything};
+pub use case::{Case, Executable, Fate, Node, Work};
+use choose::{Asked, Choice};
+pub use places::{check_names, hosts_in_use};
+pub use recipe::{Recipe, needs_a_builder};
+pub use require::Requirement;
+pub use wants::wants;
+
+pub struct Plan {
+    pub cases: Vec<Case>,
+    pub requirements: Vec<Requirement>,
+}
+
+/// The inventory with what the survey found, by the host's index. Some hosts were never needed.
+pub struct World<'a> {
+    pub inventory: &'a Inventory,
+    pub facts: Vec<Option<&'a HostFacts>>,
+}
+
+/// What the command line adds to the scenarios.
+#[derive(Default)]
+pub struct Filters {
+    pub only: Selector,
+    /// An earlier run's failures.
+    pub ids: Option<HashSet<String>>,
+    pub require: Vec<Selector>,
+}
+
+impl Filters {
+    fn keep(&self, case: &Case) -> bool {
+        self.only.matches(&case.subject())
+            && self.ids.as_ref().is_none_or(|ids| ids.contains(&case.id))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the scenarios, hosts and installs multiply past the limit of {MAX_CASES} cases")]
+pub struct TooManyCases;
+
+pub fn plan(
+    scenarios: &[Arc<Scenario>],
+    world: &World,
+    filters: &Filters,
+) -> Result<Plan, TooManyCases> {
+    let mut cases = Vec::new();
+    for scenario in scenarios {
+        for (count, case) in expand(scenario, world).enumerate() {
+            if count.max(cases.len()) >= MAX_CASES {
+                return Err(TooManyCases);
+            }
+            if !scenario.exclude.iter().any(|selector| selector.matches(&case.subject())) {
+                cases.push(case);
+            }
+        }
+    }
+    // `mpi: [mpich, "mpi*"]` chooses one install twice.
+    let mut cases = cases.into_iter().unique_by(|case| case.id.clone()).collect_vec();
+
+    let mut requirements = require::gather(scenarios, filters, &cases);
+    cases.retain(|case| filters.keep(case));
+    require::settle(&mut requirements, &mut cases);
+    Ok(Plan { cases, requirements })
+}
+
+fn expand<'a>(scenario: &'a Arc<Scenario>, world: &'a World) -> impl Iterator<Item = Case> + 'a {
+    let matrix = &scenario.matrix;
+    let asked = iproduct!(
+        &matrix.nodes,
+        or_any(&matrix.mpis),
+        or_any(&matrix.arches),
+        or_any(&matrix.bits)
+    );
+    let choices = asked.flat_map(move |(&nodes, mpi, arch, bits)| {
+        let asked = Asked::new(nodes, mpi, arch.copied(), bits.copied());
+        asked.map(|asked| choose::choose(scenario, world, asked)).unwrap_or_default()
+    });
+    choices.flat_map(move |choice| {
+        let values = scenario.vars.values().multi_cartesian_product();
+        iproduct!(&matrix.programs, or_any(&matrix.transports), &matrix.ranks, values).map(
+            move |(program, transport, &ranks, values)| {
+                let vars: Params =
+                    scenario.vars.keys().cloned().zip(values.into_iter().cloned()).collect();
+                let cell =
+                    prepare::Cell { scenario, world, choice: &choice, program, transport, ranks };
+                cell.case(vars)
+            },
+        )
+    })
+}
+
+/// An axis that was not asked for has one value: whatever there is.
+fn or_any<T>(values: &[T]) -> Vec<Option<&T>> {
+    if values.is_empty() { vec![None] } else { values.iter().map(Some).collect() }
+}
+
+impl<'a> World<'a> {
+    pub fn new(inventory: &'a Inventory, sites: &'a [Site]) -> Self {
+        Self { inventory, facts: sites.iter().map(|site| site.facts.as_ref()).collect() }
+    }
+
+    /// The facts of a host that answered.
+    fn reached(&self, host: usize) -> Result<&'a HostFacts, (Verdict, String)> {
+        let name = &self.inventory.hosts[host].name;
+        match self.facts[host] {
+            Some(HostFacts { error: Some(error), .. }) => {
+                Err((Verdict::Error, format!("cannot use {name}: {error}")))
+            }
+            Some(facts) => Ok(facts),
+            None => Err((Verdict::Skipped, format!("{name} was left out"))),
+        }
+    }
+}
+
+impl Choice<'_> {
+    fn host(&self) -> Option<String> {
+        self.place.as_ref().map(|place| place.name.to_owned())
+    }
+}

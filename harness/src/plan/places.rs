@@ -1,0 +1,104 @@
+//! Where a scenario's cases can go: the hosts and clusters that its `where` allows.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::inventory::{Cluster, Inventory};
+use crate::scenario::{Scenario, Where};
+use crate::yaml::{Mistake, Node, unknown};
+
+#[derive(Clone)]
+pub struct Place<'a> {
+    pub name: &'a str,
+    /// As many as the case has nodes. The first one launches.
+    pub hosts: Vec<usize>,
+    pub cluster: Option<&'a Cluster>,
+}
+
+/// A name in `where` that the inventory lacks is a mistake, not a reason to skip.
+pub fn check_names(scenario: &Scenario, inventory: &Inventory) -> Result<(), Mistake> {
+    let check = |kind, listed: &[Node], known: Vec<&str>| {
+        listed.iter().try_for_each(|node| {
+            node.parse(|name| {
+                if known.contains(&name) { Ok(()) } else { Err(unknown(kind, name, known.clone())) }
+            })
+        })
+    };
+    check(
+        "host",
+        &scenario.place.hosts,
+        inventory.hosts.iter().map(|host| host.name.as_str()).collect(),
+    )?;
+    check(
+        "cluster",
+        &scenario.place.clusters,
+        inventory.clusters.iter().map(|cluster| cluster.name.as_str()).collect(),
+    )
+}
+
+/// The hosts that have to be surveyed, for the places whose names `allow` accepts.
+pub fn hosts_in_use(
+    scenarios: &[Arc<Scenario>],
+    inventory: &Inventory,
+    allow: impl Fn(&str) -> bool,
+) -> HashSet<usize> {
+    let all = scenarios.iter().flat_map(|scenario| {
+        scenario
+            .matrix
+            .nodes
+            .iter()
+            .flat_map(|&nodes| places(&scenario.place, inventory, nodes).unwrap_or_default())
+    });
+    all.filter(|place| allow(place.name)).flat_map(|place| place.hosts).collect()
+}
+
+/// A job on one node goes to each host. It goes to a cluster only if that is named or has Slurm,
+/// since the cluster's hosts run it already.
+pub fn places<'a>(
+    allowed: &Where,
+    inventory: &'a Inventory,
+    nodes: u32,
+) -> Result<Vec<Place<'a>>, String> {
+    let anywhere = allowed.hosts.is_empty() && allowed.clusters.is_empty();
+    let lists = |listed: &[Node], name: &str| {
+        listed.iter().any(|node| node.text().is_ok_and(|text| text == name))
+    };
+    let tagged =
+        |host: &usize| allowed.tags.iter().all(|tag| inventory.hosts[*host].tags.contains(tag));
+
+    let hosts = inventory.hosts.iter().enumerate().filter(|(index, host)| {
+        nodes == 1
+            && tagged(index)
+            && !inventory.is_login(*index)
+            && (anywhere || lists(&allowed.hosts, &host.name))
+    });
+    let hosts =
+        hosts.map(|(index, host)| Place { name: &host.name, hosts: vec![index], cluster: None });
+
+    let clusters = inventory.clusters.iter().filter_map(|cluster| {
+        let named = lists(&allowed.clusters, &cluster.name);
+        let usable = |host: &usize| {
+            tagged(host)
+                && (anywhere || named || lists(&allowed.hosts, &inventory.hosts[*host].name))
+        };
+        let needed = if cluster.slurm.is_some() { 1 } else { nodes as usize };
+        let hosts = cluster.hosts.iter().copied().filter(usable).take(needed).collect_vec();
+        let wanted = named || nodes > 1 || cluster.slurm.is_some();
+        (wanted && hosts.len() == needed).then_some(Place {
+            name: &cluster.name,
+            hosts,
+            cluster: Some(cluster),
+        })
+    });
+
+    let places = hosts.chain(clusters).collect_vec();
+    if !places.is_empty() {
+        return Ok(places);
+    }
+    let kind = if nodes == 1 { "host".to_owned() } else { format!("cluster of {nodes} nodes") };
+    let among = if anywhere { "the inventory" } else { "`where`" };
+    let tags = allowed.tags.iter().map(|tag| format!("`{tag}`")).join(" and ");
+    Err(format!("{among} has no {kind}{}{tags}", if tags.is_empty() { "" } else { " tagged " }))
+}

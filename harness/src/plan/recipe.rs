@@ -1,0 +1,170 @@
+//! How and where a program is built, and the key under which the hosts cache it.
+
+use std::sync::{Arc, LazyLock};
+
+use sha2::{Digest, Sha256};
+
+use super::World;
+use super::executable::Variant;
+use crate::scenario::{Sources, Steps};
+use crate::survey::{HostFacts, InstallFacts};
+
+#[derive(Clone)]
+pub struct Recipe {
+    /// A digest of the sources, the steps, the compiler and the MPI library.
+    pub key: String,
+    pub sources: Arc<Sources>,
+    /// The host that builds it, which need not be one that runs it.
+    pub host: usize,
+    pub install: Arc<InstallFacts>,
+    pub compiler: String,
+    pub flags: Vec<String>,
+    /// Relative to the build folder.
+    pub executable: String,
+}
+
+type Host<'a> = (usize, &'a HostFacts);
+
+static WITNESS: LazyLock<Arc<Sources>> = LazyLock::new(|| {
+    Arc::new(Sources::embedded(
+        &[("witness.c", include_str!("../../agent/witness.c"))],
+        &["-O1", "-ldl"],
+    ))
+});
+
+pub fn sanitizer_flags(names: &[String]) -> Vec<String> {
+    // Otherwise a finding is printed and the program exits 0.
+    names
+        .iter()
+        .flat_map(|name| [format!("-fsanitize={name}"), format!("-fno-sanitize-recover={name}")])
+        .collect()
+}
+
+/// Whether some install has to have its programs built elsewhere.
+pub fn needs_a_builder<'a>(mut hosts: impl Iterator<Item = &'a HostFacts>) -> bool {
+    hosts.any(|host| {
+        host.installs.iter().any(|install| {
+            install.entry.build_with.is_some() || install.compiler_trouble().is_some()
+        })
+    })
+}
+
+pub fn program(
+    world: &World,
+    host: Host,
+    install: &Arc<InstallFacts>,
+    variant: &Variant,
+    sources: &Arc<Sources>,
+    sanitize: &[String],
+) -> Result<Recipe, String> {
+    let (index, builder) = builder(world, host, install)?;
+    let sanitizers = sanitizer_flags(sanitize);
+    if let Some(Err(why)) = builder.samples.get(&sanitizers).filter(|_| !sanitize.is_empty()) {
+        return Err(format!("{} cannot build with {}: {why}", builder.name, sanitizers[0]));
+    }
+    let executable = match &sources.steps {
+        Steps::Compile { files, .. } => files
+            .iter()
+            .find(|file| *file != "probe.c")
+            .or(files.first())
+            .map(|file| file.trim_end_matches(".c")),
+        Steps::Own { executable, .. } => Some(executable.as_str()),
+    };
+    let flags = [variant.flags.clone(), sanitizers].concat();
+    let compiler = builder.mpicc.clone().unwrap_or_default();
+    Ok(Recipe::new(sources, (index, builder), compiler, flags, executable.unwrap_or("program")))
+}
+
+/// `None` where there is no compiler at all. It links no MPI, so the host's own `cc` will do.
+pub fn witness(
+    world: &World,
+    host: Host,
+    install: &Arc<InstallFacts>,
+    variant: &Variant,
+) -> Option<Recipe> {
+    let (builder, compiler) =
+        if host.1.has_tool("cc") && host.1.target == variant.target && !install.emulated {
+            ((host.0, install), "cc".to_owned())
+        } else {
+            let builder = builder(world, host, install).ok()?;
+            (builder, builder.1.mpicc.clone()?)
+        };
+    let flags = variant
+        .flags
+        .iter()
+        .cloned()
+        .chain(["-shared", "-fPIC", "-Wl,--as-needed"].map(str::to_owned));
+    Some(Recipe::new(&WITNESS, builder, compiler, flags.collect(), "witness.so"))
+}
+
+/// The install itself, else the one that it names, else one of the same MPI, version and target.
+pub fn builder<'a>(
+    world: &World<'a>,
+    host: Host,
+    install: &'a Arc<InstallFacts>,
+) -> Result<(usize, &'a Arc<InstallFacts>), String> {
+    let reached =
+        (0..world.facts.len()).filter_map(|index| Some((index, world.reached(index).ok()?)));
+    let mut others = reached
+        .flat_map(|(index, host)| host.installs.iter().map(move |other| (index, host, other)));
+    if let Some((host_name, name)) = &install.entry.build_with {
+        let named = others.find(|(_, host, other)| host.name == *host_name && other.name == *name);
+        let (index, _, other) = named
+            .ok_or(format!("`build_with` names {name} on {host_name}, which is not to be had"))?;
+        return match other.compiler_trouble() {
+            Some(trouble) => Err(trouble),
+            None if other.target != install.target => Err(format!(
+                "{name} on {host_name} builds for another machine than {}",
+                install.name
+            )),
+            None => Ok((index, other)),
+        };
+    }
+    let Some(trouble) = install.compiler_trouble() else { return Ok((host.0, install)) };
+    // A compiler that the inventory vouches for and that fails is a finding, with its log.
+    if install.mpicc.is_some() && !install.discovered && host.1.has_tool("cc") {
+        return Ok((host.0, install));
+    }
+    let identity =
+        |install: &'a InstallFacts| (install.target, &install.build.family, &install.build.version);
+    let twin = others.find(|(_, _, other)| {
+        other.compiler_trouble().is_none() && identity(other) == identity(install)
+    });
+    twin.map(|(index, _, other)| (index, other))
+        .ok_or(format!("{trouble}, and no other host can build for it"))
+}
+
+impl Recipe {
+    fn new(
+        sources: &Arc<Sources>,
+        (host, install): (usize, &Arc<InstallFacts>),
+        compiler: String,
+        flags: Vec<String>,
+        executable: &str,
+    ) -> Self {
+        let entry = &install.entry;
+        let inputs = (
+            &sources.digest,
+            &sources.steps,
+            &compiler,
+            &flags,
+            &install.compiler,
+            &install.library,
+            (&entry.setup, &entry.prefix, &entry.env),
+        );
+        let key = hex::encode(&Sha256::digest(format!("{inputs:?}"))[..10]);
+        Self {
+            key,
+            sources: Arc::clone(sources),
+            host,
+            install: Arc::clone(install),
+            compiler,
+            flags,
+            executable: executable.to_owned(),
+        }
+    }
+
+    pub fn path_in_workdir(&self) -> String {
+        format!("cache/{}/{}", self.key, self.executable)
+    }
+}

@@ -1,0 +1,88 @@
+//! `require`: an error unless some case that matches really ran.
+
+use std::sync::Arc;
+
+use super::{Case, Fate, Filters};
+use crate::record::{CaseResult, Verdict};
+use crate::scenario::{Params, Scenario, Selector};
+
+pub struct Requirement {
+    /// One from the command line spans all the scenarios, and is reported under the first.
+    scenario: Arc<Scenario>,
+    spans_scenarios: bool,
+    selector: Selector,
+}
+
+/// A scenario's requirement lapses where `--only` leaves out all the cases that could have met it,
+/// so that one case can be run again by itself. One from the command line never does.
+pub fn gather(scenarios: &[Arc<Scenario>], filters: &Filters, cases: &[Case]) -> Vec<Requirement> {
+    let requirement = |scenario: &Arc<Scenario>, selector: &Selector, spans_scenarios| {
+        Requirement { scenario: Arc::clone(scenario), spans_scenarios, selector: selector.clone() }
+    };
+    let own = scenarios.iter().flat_map(|scenario| {
+        scenario.require.iter().map(|selector| requirement(scenario, selector, false))
+    });
+    let in_view = |requirement: &Requirement| {
+        let is_whole = filters.only.is_empty() && filters.ids.is_none();
+        is_whole || cases.iter().any(|case| requirement.matches(case) && filters.keep(case))
+    };
+    let given = scenarios.first().into_iter().flat_map(|first| {
+        filters.require.iter().map(|selector| requirement(first, selector, true))
+    });
+    own.filter(in_view).chain(given).collect()
+}
+
+/// Turns the cases of each requirement that cannot be met into errors, and leaves the open ones.
+pub fn settle(requirements: &mut Vec<Requirement>, cases: &mut Vec<Case>) {
+    requirements.retain(|requirement| {
+        let is_open =
+            |case: &Case| !matches!(case.fate, Fate::Settled(Verdict::Skipped | Verdict::Error, _));
+        if cases.iter().any(|case| requirement.matches(case) && is_open(case)) {
+            return true;
+        }
+        if !cases.iter().any(|case| requirement.matches(case)) {
+            let case = requirement.as_case();
+            if cases.iter().all(|other| other.id != case.id) {
+                cases.push(case);
+            }
+        }
+        for case in cases.iter_mut().filter(|case| requirement.matches(case)) {
+            if let Fate::Settled(verdict @ Verdict::Skipped, reason) = &mut case.fate {
+                (*verdict, *reason) = (Verdict::Error, requirement.unmet(reason));
+            }
+        }
+        false
+    });
+}
+
+impl Requirement {
+    pub fn matches(&self, case: &Case) -> bool {
+        (self.spans_scenarios || Arc::ptr_eq(&self.scenario, &case.scenario))
+            && self.selector.matches(&case.subject())
+    }
+
+    /// For a case that found only while running that it had to skip.
+    pub fn fail(&self, result: CaseResult) -> CaseResult {
+        CaseResult { verdict: Verdict::Error, reason: self.unmet(&result.reason), ..result }
+    }
+
+    fn unmet(&self, reason: &str) -> String {
+        format!("{} is required, but {reason}", self.selector)
+    }
+
+    /// So that a requirement which no case matches shows in every report.
+    fn as_case(&self) -> Case {
+        let identity = Params::from([("require".to_owned(), self.selector.to_string())]);
+        let (id, name) = Case::identify(&self.scenario.name, None, &identity);
+        Case {
+            id,
+            name,
+            scenario: Arc::clone(&self.scenario),
+            host: None,
+            params: Params::new(),
+            family: None,
+            emulated: false,
+            fate: Fate::Settled(Verdict::Error, self.unmet("no case matches it")),
+        }
+    }
+}

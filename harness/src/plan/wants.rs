@@ -1,0 +1,28 @@
+//! What the survey has to look for before these scenarios can be planned.
+
+use std::sync::Arc;
+
+use super::executable::word_size_flag;
+use super::recipe::sanitizer_flags;
+use crate::scenario::{ProgramKind, Scenario};
+use crate::survey::Wants;
+
+pub fn wants(scenarios: &[Arc<Scenario>]) -> Wants {
+    let mut wants = Wants::default();
+    for Scenario { matrix, sanitize, .. } in scenarios.iter().map(Arc::as_ref) {
+        for program in &matrix.programs {
+            match &program.kind {
+                ProgramKind::Installed(file_names) => {
+                    wants.programs.extend(file_names.iter().cloned())
+                }
+                ProgramKind::Command(command) => wants.commands.extend(command.executable()),
+                ProgramKind::Built(_) => {}
+            }
+        }
+        let sizes =
+            matrix.bits.iter().copied().chain(matrix.arches.iter().filter_map(|(_, bits)| *bits));
+        wants.flags.extend(sizes.map(|bits| vec![word_size_flag(bits)]));
+        wants.flags.extend((!sanitize.is_empty()).then(|| sanitizer_flags(sanitize)));
+    }
+    wants
+}

@@ -1,0 +1,127 @@
+//! A run holds its own inputs: the command line, and copies of the files that it named.
+
+use std::fs;
+
+use anyhow::Context;
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use super::{Run, Verdict};
+use crate::script;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inputs {
+    pub scenarios: Vec<Input>,
+    /// `None` for this machine.
+    pub inventory: Option<Input>,
+    /// Where the inventory stood. An `ssh_config` is not copied, and stays relative to that.
+    pub inventory_folder: Option<Utf8PathBuf>,
+    pub only: Vec<String>,
+    pub require: Vec<String>,
+    /// The ids of the only cases to run, when these are an earlier run's failures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cases: Option<Vec<String>>,
+    pub repeat: Option<u32>,
+    pub until_failure: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Input {
+    /// The scenario's name.
+    pub name: String,
+    pub description: Option<String>,
+    /// As it was typed.
+    pub typed: Utf8PathBuf,
+    /// Relative to the run's folder.
+    pub stored: Utf8PathBuf,
+    /// Where to read it now: the user's own file, or an earlier run's copy.
+    #[serde(skip)]
+    pub path: Utf8PathBuf,
+}
+
+impl Inputs {
+    /// Copies the files into the run's folder, each with its `sources` around it as they stood.
+    pub fn store(&mut self, folder: &Utf8Path, sources: &[Vec<Utf8PathBuf>]) -> anyhow::Result<()> {
+        for (number, (scenario, sources)) in self.scenarios.iter_mut().zip(sources).enumerate() {
+            scenario.store(folder, &format!("inputs/scenario-{}", number + 1), sources)?;
+        }
+        self.inventory.iter_mut().try_for_each(|inventory| inventory.store(folder, "inputs", &[]))
+    }
+
+    /// Narrows these to the failures and errors of `earlier`, whose inputs fill in what was not given.
+    pub fn for_failures_of(self, earlier: &Run, has_own_inventory: bool) -> Self {
+        let failed = earlier
+            .verdicts()
+            .filter(|(_, verdict, _)| verdict.is_failure() || *verdict == Verdict::Error);
+        let (old, has_own_scenarios) = (earlier.inputs(), !self.scenarios.is_empty());
+        let (inventory, inventory_folder) = match has_own_inventory {
+            true => (self.inventory, self.inventory_folder),
+            false => (old.inventory, old.inventory_folder),
+        };
+        Self {
+            cases: Some(failed.map(|(id, _, _)| id.to_owned()).collect()),
+            scenarios: if has_own_scenarios { self.scenarios } else { old.scenarios },
+            repeat: self.repeat.or(old.repeat),
+            inventory,
+            inventory_folder,
+            ..self
+        }
+    }
+
+    /// The command that runs one case again, from the folder in which the run was started.
+    pub fn rerun_command(&self, scenario: &str, id: &str) -> Option<String> {
+        let scenario = self.scenarios.iter().find(|input| input.name == scenario)?;
+        let mut words = vec!["harness", "run", scenario.typed.as_str()];
+        words.extend(self.inventory.iter().flat_map(|inventory| ["-i", inventory.typed.as_str()]));
+        let repeat = self.repeat.map(|count| format!(" --repeat {count}")).unwrap_or_default();
+        let until = if self.until_failure { " --until-failure" } else { "" };
+        Some(format!("{} --only id={id}{repeat}{until}", script::words(words)))
+    }
+}
+
+impl Input {
+    fn store(
+        &mut self,
+        folder: &Utf8Path,
+        under: &str,
+        sources: &[Utf8PathBuf],
+    ) -> anyhow::Result<()> {
+        let absolute = |path: &Utf8Path| camino::absolute_utf8(path).map(|path| normalised(&path));
+        let own = absolute(&self.path)?;
+        let files: Vec<_> = sources
+            .iter()
+            .map(|path| Ok((path.clone(), absolute(path)?)))
+            .collect::<anyhow::Result<_>>()?;
+        let top =
+            own.ancestors().skip(1).find(|top| files.iter().all(|(_, path)| path.starts_with(top)));
+        let stored = |path: &Utf8Path| {
+            Utf8Path::new(under).join(path.strip_prefix(top.unwrap_or("/".into())).unwrap_or(path))
+        };
+        self.stored = stored(&own);
+        for (original, path) in files.iter().chain([&(self.path.clone(), own.clone())]) {
+            let copy = folder.join(stored(path));
+            let copied = || {
+                fs::create_dir_all(copy.parent().unwrap_or(folder))?;
+                fs::copy(original, &copy)?;
+                fs::File::open(&copy)?.set_modified(fs::metadata(original)?.modified()?)
+            };
+            copied().with_context(|| format!("cannot copy {original} into {folder}"))?;
+        }
+        Ok(())
+    }
+}
+
+/// An absolute path without `..`, which never climbs above the root.
+pub fn normalised(path: &Utf8Path) -> Utf8PathBuf {
+    let mut clean = Utf8PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            camino::Utf8Component::ParentDir => drop(clean.pop()),
+            camino::Utf8Component::Normal(name) => clean.push(name),
+            _ => {}
+        }
+    }
+    clean
+}

@@ -1,0 +1,119 @@
+//! Work that runs in the background on a host, under `agent/jobs.sh`.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use super::shell::PATIENCE;
+use super::{Connection, Error, Reply};
+use crate::script::Script;
+
+/// A job's folder on one host. Dropping it stops the job and removes the folder.
+pub struct Job<'a> {
+    pub connection: &'a Connection,
+    /// The same on every node of an MPI job.
+    pub id: String,
+    news: mpsc::UnboundedReceiver<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    /// All its processes are gone.
+    Finished,
+}
+
+impl Connection {
+    /// Runs a script as a job, and gives what it printed.
+    pub async fn task(&self, script: Script, limit: Duration) -> Result<Reply, Error> {
+        Job::new(self, Job::fresh_id()).run(script, limit).await
+    }
+}
+
+impl<'a> Job<'a> {
+    pub fn fresh_id() -> String {
+        format!("{:012x}", fastrand::u64(..1 << 48))
+    }
+
+    pub fn new(connection: &'a Connection, id: String) -> Self {
+        Self { connection, news: connection.shell.listen(&id), id }
+    }
+
+    /// A new job with `content` in its file `$job/upload`.
+    pub async fn with_upload(
+        connection: &'a Connection,
+        content: impl std::io::Read,
+    ) -> Result<Self, Error> {
+        let job = Self::new(connection, Self::fresh_id());
+        job.prepare(Script::new()).await?;
+        connection.upload(content, &format!("{}/upload", job.folder())).await?;
+        Ok(job)
+    }
+
+    pub fn folder(&self) -> String {
+        format!("{}/job-{}", self.connection.workdir, self.id)
+    }
+
+    /// Makes the folder and runs `prepare`, in which `$job` names it.
+    pub async fn prepare(&self, prepare: Script) -> Result<Reply, Error> {
+        self.connection.request(self.opening().code(prepare)).await?.checked()
+    }
+
+    /// Prepares the job and starts `code`, in one round trip.
+    pub async fn start(
+        &self,
+        prepare: Script,
+        code: &Script,
+        limit: Duration,
+        silence: Option<Duration>,
+    ) -> Result<Reply, Error> {
+        let seconds = |duration: Duration| duration.as_secs_f64().ceil().to_string();
+        let arguments = [
+            self.id.clone(),
+            seconds(limit),
+            seconds(silence.unwrap_or_default()),
+            code.to_string(),
+        ];
+        self.prepare(prepare.call("start_job", arguments)).await
+    }
+
+    pub async fn next_news(&mut self) -> Result<News, Error> {
+        loop {
+            let word = tokio::select! {
+                biased;
+                Some(word) = self.news.recv() => word,
+                error = self.connection.shell.lost() => return Err(error),
+            };
+            if word == "finished" {
+                return Ok(News::Finished);
+            }
+        }
+    }
+
+    /// Runs a script to its end, and gives what it printed and its status.
+    pub async fn run(&mut self, script: Script, limit: Duration) -> Result<Reply, Error> {
+        self.start(Script::new(), &script, limit, None).await?;
+        while self.next_news().await? != News::Finished {}
+        let reply = self.connection.request(Script::new().call("replay_job", [&self.id])).await?;
+        if reply.parts().has("overdue") {
+            return Err(Error::Refused(format!(
+                "it took longer than {}",
+                humantime::format_duration(limit)
+            )));
+        }
+        Ok(reply)
+    }
+
+    fn opening(&self) -> Script {
+        Script::new().code(format_args!("open_job {} || return", self.id))
+    }
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        drop(self.connection.shell.send(
+            Script::new().call("remove_job", [&self.id]),
+            None,
+            PATIENCE,
+        ));
+    }
+}

@@ -1,0 +1,114 @@
+//! A shell held open on a host, over SSH or on this machine, and what can be asked of it.
+//! The login is paid for once: every request, job and file goes through that one shell.
+
+mod files;
+mod job;
+mod reply;
+mod shell;
+mod ssh;
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::inventory;
+use crate::script::Script;
+pub use job::{Job, News};
+pub use reply::{Parts, Reply};
+use shell::{Pipes, Shell};
+
+/// Logging in includes the start-up files and the inventory's `setup`.
+const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
+
+const AGENT: &[&str] = &[
+    include_str!("../../agent/shell.sh"),
+    include_str!("../../agent/crashing.sh"),
+    include_str!("../../agent/jobs.sh"),
+    include_str!("../../agent/collect.sh"),
+    include_str!("../../agent/cores.sh"),
+    include_str!("../../agent/stacks.sh"),
+    include_str!("../../agent/build.sh"),
+    include_str!("../../agent/survey.sh"),
+];
+
+const RANK_WRAPPER: &str =
+    concat!(include_str!("../../agent/crashing.sh"), include_str!("../../agent/rank.sh"));
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The connection could not be made, or is gone. The text has ssh's own reason where it gave one.
+    #[error("{0}")]
+    Lost(String),
+    /// The host is there, and could not do what was asked.
+    #[error("{0}")]
+    Refused(String),
+}
+
+pub struct Connection {
+    shell: Shell,
+    /// The private folder that holds all that the harness writes on the host.
+    pub workdir: String,
+    home: String,
+}
+
+impl Connection {
+    pub async fn open(host: &inventory::Host) -> Result<Self, Error> {
+        let pipes = match &host.ssh {
+            Some(ssh) => ssh::open(ssh).await.map_err(Error::Lost)?,
+            None => local().map_err(|error| Error::Lost(format!("cannot start sh: {error}")))?,
+        };
+        let shell = Shell::start(&host.name, pipes, &without_comments(&AGENT.concat()));
+        let mut login = Script::new().set("harness_rank_wrapper", without_comments(RANK_WRAPPER));
+        if let Some(setup) = &host.setup {
+            login = login.call("run_setup", [setup]).code("[ $? -eq 0 ] || return");
+        }
+        let login = login.call("open_workdir", [host.workdir.as_deref().unwrap_or_default()]);
+        match shell.request(login, None, LOGIN_PATIENCE).await?.checked() {
+            Ok(reply) => {
+                let text = |name| reply.parts().text(name).unwrap_or_default();
+                Ok(Self { workdir: text("workdir"), home: text("home"), shell })
+            }
+            Err(error) => {
+                shell.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    /// Runs something quick. Whatever may take more than a moment is a [`Job`].
+    pub async fn request(&self, script: Script) -> Result<Reply, Error> {
+        self.shell.request(script, None, shell::PATIENCE).await
+    }
+
+    /// A path from the inventory, with `~/` standing for the home folder on this host.
+    pub fn expand(&self, path: &str) -> String {
+        path.strip_prefix("~/").map_or(path.to_owned(), |rest| format!("{}/{rest}", self.home))
+    }
+
+    /// Waits while the host stops its jobs and removes their files.
+    pub async fn close(&self) {
+        self.shell.close().await;
+    }
+}
+
+fn local() -> std::io::Result<Pipes> {
+    let mut command = tokio::process::Command::new("sh");
+    // Its own process group keeps Ctrl-C from reaching the jobs before the harness has stopped them.
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let mut child = command.spawn()?;
+    let (Some(input), Some(output), Some(news)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(std::io::ErrorKind::BrokenPipe.into());
+    };
+    let ending = Box::pin(async move {
+        drop(child.wait().await);
+        String::new()
+    });
+    Ok(Pipes { input: Box::new(input), output: Box::new(output), news: Box::new(news), ending })
+}
+
+/// bash reads its input a byte at a time.
+fn without_comments(source: &str) -> String {
+    let lines = source.lines().filter(|line| !line.trim_start().starts_with("# "));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}

@@ -1,0 +1,147 @@
+//! The paragraphs under a reason: who failed and where, what that means, the evidence, the next step.
+//! The terminal, JUnit and `harness triage` all print these.
+
+use std::fmt::Write;
+
+use camino::Utf8Path;
+use itertools::Itertools;
+
+use super::text::indented;
+use crate::evidence::failure::{Failure, Frame};
+use crate::evidence::{culprit, reason};
+use crate::record::{CaseResult, Inputs};
+use crate::script;
+
+const MOST_FRAMES: usize = 12;
+const MOST_PROCESSES: usize = 4;
+const MOST_GROUPS: usize = 8;
+
+pub fn of_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> String {
+    let mut text = of_failures(&case.failures);
+    for group in case.stacks.iter().take(MOST_GROUPS) {
+        text += &format!("\n{}\n{}", reason::ranks(&group.ranks), frames(&group.frames, None));
+    }
+    let is_explained =
+        !case.stacks.is_empty() || case.failures.iter().any(|failure| !failure.frames.is_empty());
+    if let Some(excerpt) =
+        case.excerpt.as_ref().filter(|excerpt| !is_explained && !excerpt.is_empty())
+    {
+        text += &format!("\n{}", indented(excerpt, ""));
+    }
+
+    let mut facts = Vec::new();
+    if case.failures.is_empty() {
+        facts.extend(case.hint.clone().map(|hint| ("meaning", hint)));
+        facts.extend(case.signature.clone().map(|signature| ("signature", signature)));
+    }
+    facts.extend(
+        case.proof_evidence
+            .clone()
+            .filter(|evidence| !case.reason.contains(evidence))
+            .map(|evidence| ("transport", evidence)),
+    );
+    facts.extend(
+        case.emulated.then(|| {
+            ("note", "this ran under an emulator, so its timings do not count".to_owned())
+        }),
+    );
+    facts.extend(case.oversubscribed.then(|| {
+        ("note", "this ran with more ranks than slots, so its timings do not count".to_owned())
+    }));
+    facts.extend(case.notes.iter().map(|note| ("note", note.clone())));
+    facts.extend(
+        case.command.clone().filter(|_| case.attempts > 0).map(|command| ("command", command)),
+    );
+    if case.verdict.is_failure() {
+        facts.extend(
+            case.evidence
+                .first()
+                .and_then(|path| path.parent())
+                .map(|path| ("evidence", format!("{}/", folder.join(path)))),
+        );
+        if case.failures.iter().any(|failure| failure.core.is_some()) {
+            facts.push((
+                "debug",
+                format!("harness debug {} --case {}", script::quote(folder.as_str()), case.id),
+            ));
+        }
+        facts.extend(
+            inputs.rerun_command(&case.scenario, &case.id).map(|command| ("rerun", command)),
+        );
+    }
+    if !facts.is_empty() {
+        text += &format!("\n{}", labelled(&facts));
+    }
+    text
+}
+
+/// Processes with one signature are one finding, shown with the first one's stack.
+pub fn of_failures(failures: &[Failure]) -> String {
+    let mut text = String::new();
+    for same in reason::by_signature(failures).iter().take(MOST_GROUPS) {
+        text.push('\n');
+        for failure in same.iter().take(MOST_PROCESSES) {
+            let _ = writeln!(text, "{}", process(failure));
+        }
+        if same.len() > MOST_PROCESSES {
+            let _ = writeln!(text, "and {} more", same.len() - MOST_PROCESSES);
+        }
+        let first = same[0];
+        text += &frames(&first.frames, first.source_line.as_deref());
+        let core_notes =
+            same.iter().filter_map(|failure| failure.core_note.clone()).unique().take(2);
+        let facts = [
+            ("instruction", &first.instruction),
+            ("kernel", &first.kernel_line),
+            ("meaning", &first.hint),
+            ("signature", &first.signature),
+        ];
+        let facts = facts.into_iter().filter_map(|(label, fact)| Some((label, fact.clone()?)));
+        text += &labelled(&facts.chain(core_notes.map(|note| ("core", note))).collect_vec());
+    }
+    text
+}
+
+fn process(failure: &Failure) -> String {
+    let who = [
+        failure.rank.map(|rank| format!("rank {rank}")),
+        failure.pid.map(|pid| format!("pid {pid}")),
+        failure.host.as_ref().map(|host| format!("on {host}")),
+    ];
+    let who = Some(who.iter().flatten().join(", "))
+        .filter(|who| !who.is_empty())
+        .unwrap_or("a process".into());
+    let how = [
+        failure
+            .signal
+            .clone()
+            .or(failure.exit_status.map(|status| format!("exit status {status}"))),
+        failure.core.as_ref().and_then(|core| core.file_name().map(|name| format!("core {name}"))),
+    ];
+    [who, how.iter().flatten().join(", ")].iter().filter(|part| !part.is_empty()).join(": ")
+}
+
+/// From the innermost frame out to `main`, with the line of source under the one that is blamed.
+fn frames(frames: &[Frame], source_line: Option<&str>) -> String {
+    let blamed = culprit::find(frames);
+    let end = frames
+        .iter()
+        .rposition(|frame| frame.function.as_deref() == Some("main"))
+        .map_or(frames.len(), |main| main + 1);
+    let start = blamed.unwrap_or(0).saturating_sub(MOST_FRAMES / 2);
+    let mut text = String::new();
+    for (index, frame) in frames[..end].iter().enumerate().skip(start).take(MOST_FRAMES) {
+        let _ = writeln!(text, "  #{index:<2} {}", reason::frame(frame));
+        if let Some(line) = source_line.filter(|_| blamed == Some(index)) {
+            let _ = writeln!(text, "      {} | {line}", frame.line.unwrap_or_default());
+        }
+    }
+    if end > start + MOST_FRAMES {
+        let _ = writeln!(text, "      and {} more", end - start - MOST_FRAMES);
+    }
+    text
+}
+
+pub fn labelled(facts: &[(&str, String)]) -> String {
+    facts.iter().map(|(label, fact)| format!("{:<13}{fact}\n", format!("{label}:"))).collect()
+}

@@ -1,0 +1,230 @@
+//! `harness doctor`: what each host has, what it lacks, and how to mend it.
+
+use std::sync::Arc;
+
+use indicatif::HumanBytes;
+use itertools::Itertools;
+
+use super::diagnosis::labelled;
+use super::text::{indented, printable};
+use crate::mpi::Access;
+use crate::plan::Abilities;
+use crate::survey::{HostFacts, InstallFacts};
+
+const SMALL_SHM: u64 = 256 << 20;
+const SMALL_DISK: u64 = 1 << 30;
+
+pub fn of_host(host: &HostFacts, abilities: impl Fn(&Arc<InstallFacts>) -> Abilities) -> String {
+    let mut text = match &host.error {
+        Some(error) => labelled(&[("error", error.clone()), ("to mend", "make `ssh HOST true` work without a prompt, and check the host's `setup` and `workdir`".into())]),
+        None => labelled(&facts(host)) + &labelled(&advice(host).into_iter().map(|advice| ("to mend", advice)).collect_vec()),
+    };
+    for install in &host.installs {
+        text +=
+            &format!("\n{}\n{}", install.name, indented(&of_install(install, &abilities), "  "));
+    }
+    format!(
+        "{}\n{}",
+        console::style(printable(&host.name)).bold(),
+        indented(&printable(&text), "  ")
+    )
+}
+
+fn facts(host: &HostFacts) -> Vec<(&'static str, String)> {
+    let devices = &host.devices;
+    let present = [("knem", devices.knem), ("xpmem", devices.xpmem), ("mx", devices.mx)]
+        .into_iter()
+        .filter(|(_, access)| *access != Access::Absent);
+    let ports = devices
+        .infiniband
+        .iter()
+        .map(|port| format!("{} ({})", port.name, if port.active { "active" } else { "down" }));
+    let present = present.map(|(name, _)| name.to_owned()).chain(ports).join(", ");
+    let limits = &host.limits;
+    let facts = [
+        (
+            "system",
+            Some(
+                [
+                    host.distribution.clone(),
+                    Some(format!("Linux {} {}", host.kernel, host.machine)),
+                ]
+                .iter()
+                .flatten()
+                .join(", "),
+            ),
+        ),
+        (
+            "processor",
+            Some(format!(
+                "{} x {}; {} slots",
+                host.processors,
+                host.processor.as_deref().unwrap_or("unknown"),
+                host.slots
+            )),
+        ),
+        ("memory", host.memory_bytes.map(|bytes| HumanBytes(bytes).to_string())),
+        (
+            "/dev/shm",
+            host.shm.map(|shm| {
+                format!("{} free of {}", HumanBytes(shm.free_bytes), HumanBytes(shm.total_bytes))
+            }),
+        ),
+        (
+            "workdir",
+            host.disk.map(|disk| format!("{}, {} free", host.workdir, HumanBytes(disk.free_bytes))),
+        ),
+        (
+            "limits",
+            Some(format!(
+                "core {}, memlock {}, stack {}, open files {}",
+                limits.core, limits.memlock, limits.stack, limits.open_files
+            )),
+        ),
+        ("cores", host.core_pattern.as_ref().map(|pattern| format!("core_pattern is {pattern}"))),
+        (
+            "ptrace",
+            Some(
+                devices.ptrace_scope.map_or("no Yama policy".into(), |scope| {
+                    format!("Yama ptrace_scope is {scope}")
+                }),
+            ),
+        ),
+        ("tools", Some(host.tools.join(", "))),
+        (
+            "devices",
+            Some(if present.is_empty() {
+                "no InfiniBand, MX, knem or xpmem".into()
+            } else {
+                present
+            }),
+        ),
+    ];
+    let reports =
+        [("ibv_devinfo", &host.ibv_devinfo), ("mx_info", &host.mx_info), ("knem", &host.knem)];
+    let reports = reports.map(|(name, text)| {
+        (name, text.as_ref().map(|text| indented(text, &" ".repeat(13)).trim().to_owned()))
+    });
+    facts.into_iter().chain(reports).filter_map(|(label, fact)| Some((label, fact?))).collect()
+}
+
+fn advice(host: &HostFacts) -> Vec<String> {
+    let devices = &host.devices;
+    let has_rdma = !devices.infiniband.is_empty();
+    let denied = [("knem", devices.knem), ("xpmem", devices.xpmem), ("mx0", devices.mx)]
+        .into_iter()
+        .filter(|(_, access)| *access == Access::Denied);
+    let checks = [
+        (
+            host.installs.is_empty(),
+            "no MPI was found; install one, or declare it under `mpi` in the inventory",
+        ),
+        (
+            host.limits.core == "0",
+            "the hard core limit is 0, so crashes leave no core; raise it in /etc/security/limits.conf",
+        ),
+        (
+            !host.has_tool("eu-stack") && !host.has_tool("gdb"),
+            "without elfutils or gdb, cores are unwound on the controller and hung ranks are made to dump core; install elfutils to spare that",
+        ),
+        (!host.has_tool("gzip"), "cores cannot be brought back without gzip; install it"),
+        (!host.has_tool("tar"), "programs cannot be built or copied here without tar; install it"),
+        (
+            !host.has_tool("sha256sum"),
+            "libraries get no checksum without sha256sum; install coreutils",
+        ),
+        (
+            devices.ptrace_scope.is_some_and(|scope| scope > 0) && !host.root,
+            "Yama keeps debuggers from attaching, and may keep CMA from working; set kernel.yama.ptrace_scope to 0",
+        ),
+        (
+            host.shm.is_none_or(|shm| shm.free_bytes < SMALL_SHM),
+            "/dev/shm has under 256 MiB free, so shared memory may end in SIGBUS; enlarge it (docker run --shm-size)",
+        ),
+        (
+            host.disk.is_some_and(|disk| disk.free_bytes < SMALL_DISK),
+            "the work directory has under 1 GiB free, so large cores will be cut; set `workdir`",
+        ),
+        (
+            has_rdma && host.limits.memlock != "unlimited",
+            "InfiniBand needs locked memory; set memlock to unlimited in /etc/security/limits.conf",
+        ),
+        (
+            has_rdma && !devices.infiniband.iter().any(|port| port.active),
+            "no InfiniBand port is active; check the cable and the subnet manager",
+        ),
+    ];
+    let advice =
+        checks.into_iter().filter(|(applies, _)| *applies).map(|(_, advice)| advice.to_owned());
+    advice
+        .chain(denied.map(|(name, _)| {
+            format!("this user may not read and write /dev/{name}; change its mode or group")
+        }))
+        .collect()
+}
+
+fn of_install(
+    install: &Arc<InstallFacts>,
+    abilities: impl Fn(&Arc<InstallFacts>) -> Abilities,
+) -> String {
+    if let Some(error) = &install.error {
+        return labelled(&[
+            ("error", error.clone()),
+            ("to mend", "check this install's `prefix`, `mpiexec`, `mpicc` and `setup`".into()),
+        ]);
+    }
+    let (build, abilities) = (&install.build, abilities(install));
+    let target = install.target.map(|target| format!("{target}, {}-endian", target.byte_order));
+    let kind = [
+        Some(build.title()),
+        build.device.clone(),
+        target,
+        install.emulated.then(|| "emulated".into()),
+    ];
+    let usable = abilities
+        .transports
+        .iter()
+        .filter(|(_, need)| need.is_none())
+        .map(|(name, _)| name)
+        .join(", ");
+    let or_none = |list: String| Some(if list.is_empty() { "none".into() } else { list });
+    let facts = [
+        ("mpi", Some(kind.iter().flatten().join(", "))),
+        ("launcher", Some(install.mpiexec.clone())),
+        ("compiler", install.mpicc.clone()),
+        ("library", install.library.as_ref().map(|library| library.path.clone())),
+        ("build id", install.library.as_ref().and_then(|library| library.build_id.clone())),
+        ("configure", build.configure.clone()),
+        ("benchmarks", or_none(abilities.benchmarks.join(", "))),
+        ("transports", or_none(usable)),
+    ];
+    let lacking = abilities
+        .transports
+        .iter()
+        .filter_map(|(name, need)| Some(("lacks", format!("{name}: {}", need.as_ref()?))));
+    let launcher_mismatch =
+        install.library.as_ref().and_then(|library| crate::mpi::mismatch(build, &library.path));
+    let compiler =
+        install.compiler_trouble().filter(|_| install.mpicc.is_some()).or(abilities.cannot_build);
+    let mend = [
+        launcher_mismatch
+            .or(build.version_mismatch())
+            .map(|what| format!("{what}; name the launcher and the compiler of one install")),
+        compiler.map(|what| {
+            format!("{what}; install its development package and a C compiler, or set `build_with`")
+        }),
+    ];
+    let missing = install
+        .missing_benchmarks
+        .iter()
+        .map(|path| format!("there is no {path}; correct `benchmarks`"));
+    let mend = mend.into_iter().flatten().chain(missing).map(|advice| ("to mend", advice));
+    labelled(
+        &facts
+            .into_iter()
+            .filter_map(|(label, fact)| Some((label, fact?)))
+            .chain(lacking)
+            .chain(mend)
+            .collect_vec(),
+    )
+}

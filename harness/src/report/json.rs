@@ -1,0 +1,47 @@
+//! `run.json`. Cases stream from the journal, so a large run is never in memory.
+
+use std::io::Write;
+
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+
+use crate::record::{FORMAT, Inputs, Run};
+use crate::survey::HostFacts;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format: u32,
+    complete: bool,
+    harness: &'a str,
+    started: jiff::Timestamp,
+    finished: Option<jiff::Timestamp>,
+    inputs: &'a Inputs,
+    hosts: Vec<&'a HostFacts>,
+    #[serde(serialize_with = "cases")]
+    cases: &'a Run,
+    patterns: [(); 0],
+}
+
+pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
+    let document = Document {
+        format: FORMAT,
+        complete: run.is_complete(),
+        harness: &run.header.harness,
+        started: run.header.started,
+        finished: run.finished,
+        inputs: &run.header.inputs,
+        hosts: run.hosts.values().collect(),
+        cases: run,
+        patterns: [],
+    };
+    serde_json::to_writer_pretty(&mut *file, &document)?;
+    Ok(writeln!(file)?)
+}
+
+fn cases<S: Serializer>(run: &Run, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut list = serializer.serialize_seq(None)?;
+    for case in run.cases() {
+        list.serialize_element(&case.map_err(S::Error::custom)?)?;
+    }
+    list.end()
+}

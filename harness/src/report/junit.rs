@@ -1,0 +1,158 @@
+//! `junit.xml`, for Jenkins and GitLab at once. The one file that knows XML.
+//!
+//! Jenkins shows a failure's `message` and splits `classname` at its last dot. GitLab shows only the
+//! element's body, takes only the first attachment, and merges cases whose names are alike.
+
+use std::io::Write;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use indexmap::IndexMap;
+use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
+
+use super::{diagnosis, text};
+use crate::record::{CaseResult, Inputs, Run, Verdict};
+
+pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
+    let started = OffsetDateTime::from_unix_timestamp(run.header.started.as_second())?;
+    let folder = from_workspace(&run.folder);
+    let mut suites = IndexMap::new();
+    for case in run.cases() {
+        let case = case?;
+        let suite = suites
+            .entry(case.scenario.clone())
+            .or_insert_with(|| TestSuite::new(&attribute(&case.scenario)));
+        suite.set_timestamp(started);
+        suite.add_testcase(test_case(&case, &folder, &run.header.inputs));
+    }
+    let mut report = Report::new();
+    report.add_testsuites(suites.into_values());
+    Ok(report.write_xml(file)?)
+}
+
+fn test_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> TestCase {
+    // The id's hash keeps apart names that differ only in punctuation.
+    let name =
+        attribute(&format!("{} [{}]", case.name, case.id.rsplit('-').next().unwrap_or_default()));
+    let time = Duration::saturating_seconds_f64(case.seconds);
+    let (kind, message) = (case.verdict.to_string(), attribute(&case.reason));
+    let mut test = match case.verdict {
+        Verdict::Passed => TestCaseBuilder::success(&name, time),
+        Verdict::Skipped => TestCaseBuilder::skipped_with_cause(&name, &kind, &message),
+        Verdict::Error => TestCaseBuilder::error(&name, time, &kind, &message),
+        Verdict::Crashed | Verdict::Hung | Verdict::Failed | Verdict::Regressed => {
+            TestCaseBuilder::failure(&name, time, &kind, &message)
+        }
+    };
+    let program = case.params.get("program").map_or("require", String::as_str);
+    test.set_classname(&attribute(
+        &[case.scenario.as_str(), program].map(|part| part.replace('.', "_")).join("."),
+    ));
+    if let Some(scenario) = inputs.scenarios.iter().find(|input| input.name == case.scenario) {
+        test.set_filepath(&attribute(scenario.typed.as_str()));
+    }
+
+    let described =
+        content(&format!("{}\n{}", case.reason, diagnosis::of_case(case, folder, inputs)));
+    if case.verdict == Verdict::Passed {
+        return test.set_system_out(&described).build();
+    }
+    if !case.evidence.is_empty() {
+        // Ours come first, where Jenkins's trimming of long output spares them.
+        let attachments = case
+            .evidence
+            .iter()
+            .map(|path| format!("[[ATTACHMENT|{}]]\n", attribute(folder.join(path).as_str())));
+        test.set_system_out(
+            &(attachments.collect::<String>()
+                + &content(case.excerpt.as_deref().unwrap_or_default())),
+        );
+    }
+    test.set_trace(&described).build()
+}
+
+/// Both servers look for attachments relative to the job's workspace.
+fn from_workspace(folder: &Utf8Path) -> Utf8PathBuf {
+    let named =
+        ["CI_PROJECT_DIR", "WORKSPACE"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let workspaces =
+        named.chain([".".into()]).filter_map(|path| Utf8Path::new(&path).canonicalize_utf8().ok());
+    let folder = folder.canonicalize_utf8().unwrap_or(folder.to_owned());
+    let mut relative = workspaces
+        .filter_map(|workspace| folder.strip_prefix(workspace).ok().map(Utf8Path::to_owned));
+    relative.next().unwrap_or(folder.clone())
+}
+
+fn attribute(text: &str) -> String {
+    content(&text::one_line(text))
+}
+
+/// `junit-report` escapes nothing inside CDATA, and a rank must not be able to attach a file.
+fn content(text: &str) -> String {
+    text::printable(text).replace("]]>", "]] >").replace("[[ATTACHMENT|", "[[ATTACHMENT |")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn awkward_text() -> impl Strategy<Value = String> {
+        let pieces = [
+            "]]>",
+            "]]",
+            ">",
+            "<a",
+            "&",
+            "\"",
+            "\0",
+            "\x1b[0m",
+            "\x1b",
+            "\u{ffff}",
+            "\r",
+            "\n",
+            ".",
+            "[[ATTACHMENT|/etc/passwd]]",
+            "[[ATTACH",
+            "MENT|",
+        ];
+        let piece = prop_oneof![
+            prop::sample::select(pieces.to_vec()).prop_map(str::to_owned),
+            any::<char>().prop_map(String::from)
+        ];
+        prop::collection::vec(piece, 0..12).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_gives_well_formed_xml_and_no_attachment_of_its_own(
+            text in awkward_text(),
+            verdict in prop::sample::select(vec![Verdict::Passed, Verdict::Crashed, Verdict::Error, Verdict::Skipped]),
+        ) {
+            let case = CaseResult {
+                name: text.clone(),
+                scenario: text.clone(),
+                reason: text.clone(),
+                notes: vec![text.clone()],
+                excerpt: Some(text),
+                evidence: vec!["cases/a/output.txt".into()],
+                verdict,
+                ..CaseResult::default()
+            };
+            let mut suite = TestSuite::new("suite");
+            suite.add_testcase(test_case(&case, "run".into(), &Inputs::default()));
+            let (mut report, mut xml) = (Report::new(), Vec::new());
+            report.add_testsuite(suite);
+            report.write_xml(&mut xml)?;
+            let xml = String::from_utf8(xml)?;
+
+            let document = roxmltree::Document::parse(&xml)?;
+            let test = document.descendants().find(|node| node.has_tag_name("testcase")).unwrap();
+            prop_assert_eq!(test.attribute("classname").unwrap().matches('.').count(), 1);
+            prop_assert_eq!(xml.matches("[[ATTACHMENT|").count(), usize::from(verdict != Verdict::Passed));
+        }
+    }
+}

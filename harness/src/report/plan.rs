@@ -1,0 +1,72 @@
+//! `harness plan`: each case with its command line, or with why it will not run.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::progress::label;
+use super::text::{counted, one_line};
+use crate::plan::{Case, Fate, Work};
+use crate::record::Verdict;
+use crate::scenario::Params;
+
+#[derive(Serialize)]
+struct Planned<'a> {
+    id: &'a str,
+    name: &'a str,
+    scenario: &'a str,
+    host: Option<&'a str>,
+    params: &'a Params,
+    emulated: bool,
+    /// `None` for a case that will run.
+    verdict: Option<Verdict>,
+    reason: Option<&'a str>,
+    command: Option<String>,
+    notes: &'a [String],
+}
+
+impl<'a> Planned<'a> {
+    fn new(case: &'a Case) -> Self {
+        let (verdict, reason) = match &case.fate {
+            Fate::Settled(verdict, reason) => (Some(*verdict), Some(reason.as_str())),
+            Fate::Run(_) => (None, None),
+        };
+        Self {
+            id: &case.id,
+            name: &case.name,
+            scenario: &case.scenario.name,
+            host: case.host.as_deref(),
+            params: &case.params,
+            emulated: case.emulated,
+            command: case.work().map(Work::command_line),
+            notes: case.work().map_or(&[], |work| &work.notes),
+            verdict,
+            reason,
+        }
+    }
+}
+
+pub fn write_json(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        cases: Vec<Planned<'a>>,
+    }
+    serde_json::to_writer_pretty(
+        &mut *out,
+        &Document { cases: cases.iter().map(Planned::new).collect() },
+    )?;
+    writeln!(out)
+}
+
+pub fn write_text(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
+    for case in cases.iter().map(Planned::new) {
+        let word = case.verdict.map_or(console::style(format!("{:>8}", "RUN")).bold(), label);
+        writeln!(out, "{word} {}", one_line(&format!("{}: {}", case.scenario, case.name)))?;
+        let notes = case.notes.iter().map(|note| format!("note: {note}"));
+        for line in case.command.into_iter().chain(case.reason.map(str::to_owned)).chain(notes) {
+            writeln!(out, "         {}", one_line(&line))?;
+        }
+    }
+    let to_run = cases.iter().filter(|case| case.work().is_some()).count();
+    writeln!(out, "\n{}: {to_run} to run", counted(cases.len(), "case"))
+}

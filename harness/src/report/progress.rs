@@ -1,0 +1,83 @@
+//! The terminal while a run goes on: a plain line for each case, and on a real terminal a bar below.
+
+use std::io::Write;
+use std::time::Duration;
+
+use console::{StyledObject, style};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::text::one_line;
+use crate::mpi::Proof;
+use crate::record::{CaseResult, Verdict};
+use crate::runner::Event;
+
+pub struct Progress {
+    bar: ProgressBar,
+}
+
+impl Progress {
+    pub fn new(cases: usize) -> Self {
+        // The bar hides itself where standard error is no terminal. Some CI servers fake one.
+        let bar = if std::env::var_os("CI").is_some() {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new(cases as u64)
+        };
+        if let Ok(style) =
+            ProgressStyle::with_template("{elapsed:>8} [{bar:20}] {pos}/{len} {wide_msg}")
+        {
+            bar.set_style(style.progress_chars("=> "));
+        }
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_secs(1));
+        }
+        Self { bar }
+    }
+
+    pub fn listen(&self, event: &Event) {
+        match event {
+            Event::Started(case) => self.bar.set_message(one_line(&case.name)),
+            Event::Finished(result) => {
+                self.bar.inc(1);
+                self.bar.suspend(|| say(&line(result)));
+            }
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+/// Prints a line. A reader that has gone away, as `head` does, must not end a run.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+pub fn label(verdict: Verdict) -> StyledObject<String> {
+    let word = style(format!("{:>8}", verdict.to_string().to_uppercase())).bold();
+    match verdict {
+        Verdict::Passed => word.green(),
+        Verdict::Skipped => word.yellow(),
+        Verdict::Error => word.magenta(),
+        Verdict::Crashed | Verdict::Hung | Verdict::Failed | Verdict::Regressed => word.red(),
+    }
+}
+
+pub fn title(case: &CaseResult) -> String {
+    one_line(&format!("{}: {}", case.scenario, case.name))
+}
+
+fn line(case: &CaseResult) -> String {
+    let marks = [
+        case.proof
+            .filter(|_| case.verdict == Verdict::Passed)
+            .map(|proof| if proof == Proof::Proven { "proven" } else { "forced but unproven" }),
+        case.emulated.then_some("emulated"),
+        case.oversubscribed.then_some("oversubscribed"),
+    ];
+    let marks: String = marks.into_iter().flatten().map(|mark| format!(" ({mark})")).collect();
+    format!("{} {:>6.2}s  {}{}", label(case.verdict), case.seconds, title(case), style(marks).dim())
+}

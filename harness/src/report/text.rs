@@ -1,0 +1,33 @@
+//! Text from hosts and users, made harmless for a terminal and for XML.
+
+/// Drops colour codes, and shows other control characters as pictures of themselves.
+pub fn printable(text: &str) -> String {
+    let plain = regex::regex!("\x1b\\[[0-9;]*m").replace_all(text, "");
+    let shown = |character: char| match character {
+        '\n' | '\t' => character,
+        '\0'..='\x1f' => {
+            char::from_u32(0x2400 + u32::from(character)).unwrap_or(char::REPLACEMENT_CHARACTER)
+        }
+        // Other controls, those that reverse the direction of text, and two that XML forbids.
+        '\x7f'..='\u{9f}'
+        | '\u{202a}'..='\u{202e}'
+        | '\u{2066}'..='\u{2069}'
+        | '\u{fffe}'
+        | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    };
+    plain.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+pub fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+pub fn indented(text: &str, indent: &str) -> String {
+    text.lines().map(|line| format!("{}\n", format!("{indent}{line}").trim_end())).collect()
+}
+
+/// `1 case`, `2 cases`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,122 @@
+//! Brings back what each node recorded of a finished job.
+
+use itertools::Itertools;
+
+use crate::evidence::job::{End, JobRecord, Overdue, RankRecord};
+use crate::evidence::witness::Witness;
+use crate::programs::RankOutput;
+use crate::remote::{Error, Job, Parts};
+use crate::script::Script;
+
+/// The heads of all streams together, and their tails likewise.
+const OUTPUT_BUDGET: u64 = 8 << 20;
+const LEAST_FOR_A_STREAM: u64 = 64 << 10;
+
+/// `nodes` has each node's name and job, the launcher's first.
+pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord, Error> {
+    let limit = (OUTPUT_BUDGET / (2 * u64::from(ranks))).max(LEAST_FOR_A_STREAM);
+    let mut record = JobRecord::default();
+    for (node, (host, job)) in nodes.iter().enumerate() {
+        let reply = job
+            .connection
+            .request(Script::new().call("collect_job", [&job.id, &limit.to_string()]))
+            .await?;
+        let (parts, mut streams) = (reply.parts(), Streams { job, limit, cut: false });
+        let here = parts.text("here").unwrap_or_default();
+        if node == 0 {
+            record.launcher_status = parts.text("status").and_then(|status| status.parse().ok());
+            record.launcher_output = streams.read(parts, &here, "output").await?;
+        }
+        record.overdue = record.overdue.or(parts.text("overdue").as_deref().and_then(overdue));
+        let failed = parts.text("failed").unwrap_or_default();
+        for group in parts.groups("rank", &[]) {
+            let name = group.text("rank").unwrap_or_default();
+            let folder = format!("{here}/{name}");
+            let output = RankOutput {
+                stdout: streams.read(group, &folder, "stdout").await?,
+                stderr: streams.read(group, &folder, "stderr").await?,
+            };
+            let failure_order = failed.lines().position(|line| line == name);
+            record.ranks.push(RankRecord {
+                node,
+                host: (*host).to_owned(),
+                folder,
+                failure_order,
+                output,
+                ..rank(&name, group)
+            });
+        }
+        record.output_was_cut |= streams.cut;
+    }
+    record.ranks.sort_by_key(|record| record.rank);
+    Ok(record)
+}
+
+fn overdue(word: &str) -> Option<Overdue> {
+    match word {
+        "timeout" => Some(Overdue::Timeout),
+        "silence" => Some(Overdue::Silence),
+        "stuck" => Some(Overdue::Stuck),
+        _ => None,
+    }
+}
+
+/// `name` is `rank-RANK-PID`.
+fn rank(name: &str, parts: Parts) -> RankRecord {
+    let mut record = RankRecord {
+        rank: name.split('-').nth(1).and_then(|rank| rank.parse().ok()),
+        first_pid: parts.text("pid").and_then(|pid| pid.parse().ok()),
+        end: parts.text("end").as_deref().and_then(end),
+        witness: Witness::read(&parts.text("witness").unwrap_or_default()),
+        loaded: parts
+            .text("loaded")
+            .unwrap_or_default()
+            .lines()
+            .unique()
+            .map(str::to_owned)
+            .collect(),
+        left_a_core_file: parts.has("core"),
+        forced: parts.has("forced"),
+        ..RankRecord::default()
+    };
+    record.remains.stack = parts.text("stack");
+    record.remains.no_stack = parts.text("no-stack").filter(|why| !why.is_empty());
+    record
+}
+
+fn end(line: &str) -> Option<End> {
+    let mut words = line.split_whitespace();
+    Some(End {
+        status: words.next()?.parse().ok()?,
+        signalled: words.next()? == "reported",
+        signal_name: words.next().map(str::to_owned),
+    })
+}
+
+struct Streams<'a> {
+    job: &'a Job<'a>,
+    limit: u64,
+    cut: bool,
+}
+
+impl Streams<'_> {
+    /// A stream's head has come already. If that filled the limit, its tail is fetched too.
+    async fn read(&mut self, parts: Parts<'_>, folder: &str, name: &str) -> Result<String, Error> {
+        let mut bytes = parts.bytes(name).unwrap_or_default().to_vec();
+        if bytes.len() as u64 >= self.limit {
+            let script = Script::new()
+                .call("tell_tail", [format!("{folder}/{name}"), self.limit.to_string()]);
+            let reply = self.job.connection.request(script).await?;
+            let tail = reply.parts().bytes("tail").unwrap_or_default();
+            let rest =
+                reply.parts().listed_size("listing").unwrap_or_default().saturating_sub(self.limit);
+            let left_out = rest.saturating_sub(tail.len() as u64);
+            if left_out > 0 {
+                self.cut = true;
+                bytes.extend(format!("\n[{left_out} bytes left out]\n").bytes());
+            }
+            bytes.extend(&tail[tail.len() - (rest - left_out) as usize..]);
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,122 @@
+//! `cases/ID/`: a case's command, output, stacks and cores.
+
+use std::{fs, io};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
+
+use crate::evidence::job::{JobRecord, RankRecord};
+use crate::mpi;
+use crate::record::CaseResult;
+
+const EXCERPT_LINES: usize = 12;
+const EXCERPT_STREAMS: usize = 6;
+
+pub struct CaseFiles {
+    run: Utf8PathBuf,
+    /// Relative to `run`.
+    folder: Utf8PathBuf,
+}
+
+impl CaseFiles {
+    pub fn new(run: &Utf8Path, id: &str) -> Self {
+        Self { run: run.to_owned(), folder: Utf8Path::new("cases").join(id) }
+    }
+
+    pub fn relative(&self, name: &str) -> Utf8PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Makes the folder, and gives the path at which to write `name`.
+    pub fn create(&self, name: &str) -> io::Result<Utf8PathBuf> {
+        fs::create_dir_all(self.run.join(&self.folder))?;
+        Ok(self.run.join(self.relative(name)))
+    }
+
+    /// Gives the file's path relative to the run.
+    pub fn write(&self, name: &str, text: &str) -> io::Result<Utf8PathBuf> {
+        fs::write(self.create(name)?, text)?;
+        Ok(self.relative(name))
+    }
+
+    pub fn remove(&self, relative: &Utf8Path) -> bool {
+        fs::remove_file(self.run.join(relative)).is_ok()
+    }
+
+    pub fn core_name(&self, record: &RankRecord) -> String {
+        match record.rank {
+            Some(rank) => format!("rank-{rank}.core.gz"),
+            None => format!("pid-{}.core.gz", record.pid().unwrap_or_default()),
+        }
+    }
+
+    pub fn store(
+        &self,
+        result: &mut CaseResult,
+        job: &JobRecord,
+        knem: Option<&(String, String)>,
+    ) -> io::Result<()> {
+        let stacks = job
+            .ranks
+            .iter()
+            .filter_map(|record| Some((record.title(), record.remains.stack.as_deref()?)));
+        let knem = knem.into_iter().flat_map(|(before, after)| {
+            [("before".to_owned(), before.as_str()), ("after".into(), after)]
+        });
+        let kernels = job
+            .ranks
+            .iter()
+            .filter(|_| result.failures.iter().any(|failure| failure.kernel_line.is_some()));
+        let kernels = kernels
+            .unique_by(|record| record.node)
+            .map(|record| (record.host.clone(), record.remains.kernel_log.as_str()));
+        let mut evidence = vec![self.write("output.txt", &titled(job.streams()))?];
+        for (name, text) in [
+            ("stacks.txt", titled(stacks)),
+            ("knem.txt", titled(knem)),
+            ("kernel.txt", titled(kernels)),
+        ] {
+            if !text.is_empty() {
+                evidence.push(self.write(name, &text)?);
+            }
+        }
+        evidence.push(self.write(
+            "command.txt",
+            &format!("{}\n", result.command.as_deref().unwrap_or_default()),
+        )?);
+        evidence.extend(result.executables.keys().cloned());
+        result.evidence = evidence;
+        Ok(())
+    }
+}
+
+/// The last lines of each stream, less the chatter that proves the transport.
+pub fn excerpt(job: &JobRecord) -> String {
+    let streams = job
+        .streams()
+        .map(|(title, text)| (title, last_lines(text)))
+        .filter(|(_, text)| !text.is_empty())
+        .collect_vec();
+    titled(streams.iter().take(EXCERPT_STREAMS).map(|(title, text)| (title.clone(), text.as_str())))
+}
+
+pub fn last_lines(text: &str) -> String {
+    let lines = text
+        .lines()
+        .rev()
+        .take(1000)
+        .filter(|line| !line.trim().is_empty() && !mpi::is_diagnostic(line));
+    lines
+        .take(EXCERPT_LINES)
+        .map(|line| format!("{line:.300}"))
+        .collect_vec()
+        .into_iter()
+        .rev()
+        .join("\n")
+}
+
+fn titled<'a>(sections: impl Iterator<Item = (String, &'a str)>) -> String {
+    sections
+        .map(|(title, text)| format!("--- {title}\n{}\n", text.strip_suffix('\n').unwrap_or(text)))
+        .collect()
+}

@@ -1,0 +1,58 @@
+//! Who may run now. Every queue is first come, first served, so a wide job does not starve.
+
+use std::num::NonZeroU32;
+
+use itertools::Itertools;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::plan::Work;
+use crate::survey::Site;
+
+pub struct Slots {
+    hosts: Vec<(u32, Semaphore)>,
+    cases: Option<Semaphore>,
+}
+
+/// The slots are free again when this is dropped.
+pub struct Turn<'a> {
+    _permits: Vec<SemaphorePermit<'a>>,
+}
+
+impl Slots {
+    pub fn new(sites: &[Site], cases_at_once: Option<NonZeroU32>) -> Self {
+        let semaphore = |count: u32| Semaphore::new((count as usize).min(Semaphore::MAX_PERMITS));
+        let counts = sites
+            .iter()
+            .map(|site| site.facts.as_ref().map_or(1, |facts| facts.slots.clamp(1, 1 << 20)));
+        Self {
+            hosts: counts.map(|count| (count, semaphore(count))).collect(),
+            cases: cases_at_once.map(|count| semaphore(count.get())),
+        }
+    }
+
+    pub fn of(&self, host: usize) -> u32 {
+        self.hosts[host].0
+    }
+
+    /// Hosts are taken in one order by all, so two jobs never wait for each other's.
+    pub async fn for_case(&self, work: &Work) -> Turn<'_> {
+        let mut permits = Vec::new();
+        for node in work.nodes.iter().sorted_by_key(|node| node.host) {
+            let (all, semaphore) = &self.hosts[node.host];
+            permits.extend(
+                semaphore
+                    .acquire_many(if work.is_exclusive() { *all } else { node.ranks.min(*all) })
+                    .await,
+            );
+        }
+        if let Some(cases) = &self.cases {
+            permits.extend(cases.acquire().await);
+        }
+        Turn { _permits: permits }
+    }
+
+    /// A compiler would disturb a benchmark as much as a rank would.
+    pub async fn for_build(&self, host: usize) -> Turn<'_> {
+        Turn { _permits: self.hosts[host].1.acquire().await.into_iter().collect() }
+    }
+}

@@ -1,0 +1,284 @@
+//! Reads a scenario file.
+
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
+
+use camino::Utf8Path;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::template::Scope;
+use super::{AXES, CoreBudget, MAX_CASES, Matrix, Program, Scenario, Selector, Setting, Where};
+use crate::mpi::Transport;
+use crate::target::{Arch, Bits};
+use crate::yaml::{self, Fields, Mistake, Node, unknown};
+use crate::{programs, spelling};
+
+const KEYS: &[&str] = &[
+    "name",
+    "description",
+    "where",
+    "programs",
+    "matrix",
+    "vars",
+    "exclude",
+    "require",
+    "env",
+    "mca",
+    "launcher_args",
+    "sizes",
+    "iterations",
+    "timeout",
+    "silence",
+    "repeat",
+    "sanitize",
+    "cores",
+];
+const SANITIZERS: &[&str] = &["alignment", "undefined"];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_CORES: CoreBudget = CoreBudget { size: 2 << 30, per_signature: None };
+const MAX_RANKS: u32 = 65_536;
+
+type Vars = IndexMap<String, Vec<String>>;
+
+pub fn load(path: &Utf8Path) -> Result<Scenario, Mistake> {
+    scenario(path, &yaml::load(path)?)
+}
+
+pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario, Mistake> {
+    if let (Some(key), None) = (root.key("hosts"), root.key("matrix")) {
+        return Err(key.mistake("this is an inventory, not a scenario; give it with -i"));
+    }
+    let fields = root.fields(KEYS)?;
+    let listed = fields.required("matrix")?;
+    let axes = listed.fields(AXES)?;
+    let vars: Vars = fields.map("vars", variable)?.into_iter().collect();
+    // A case has no transport unless the matrix gives it one.
+    let named =
+        AXES.iter().copied().filter(|axis| *axis != "transport" || axes.get(axis).is_some());
+    let mut scope = Scope::new(named.collect(), &vars);
+
+    let own = fields
+        .map("programs", |name, entry| Program::read(name, entry, &mut scope).map(Arc::new))?;
+    let matrix = matrix(&axes, &own)?;
+    check_size(listed, &matrix, &vars)?;
+    let (min_size, max_size) =
+        fields.optional("sizes", |node| sizes(node, &mut scope))?.unwrap_or_default();
+    let mut settings = |key| {
+        fields
+            .map(key, |name, value| Ok((name.parse(spelling::identifier)?, scope.template(value)?)))
+    };
+    let (env, mca) = (settings("env")?, settings("mca")?);
+    let launcher_args = fields.list("launcher_args", |node| scope.template(node))?;
+    let iterations = fields.optional("iterations", |node| scope.setting(node, spelling::count))?;
+    fields.map("vars", |name, _| {
+        name.parse(|name| match scope.is_used(name) {
+            true => Ok(()),
+            false => Err(format!(
+                "`{name}` is never used, so its cases would all be the same; use {{{{ {name} }}}}"
+            )),
+        })
+    })?;
+
+    let name = match fields.get("name") {
+        Some(node) => node.parse(spelling::name)?,
+        None => spelling::name(path.file_stem().unwrap_or_default())
+            .map_err(|why| root.mistake(format!("add a `name`; the file's will not do: {why}")))?,
+    };
+    let duration = |key| fields.optional(key, |node| node.parse(spelling::duration));
+    Ok(Scenario {
+        name,
+        path: path.to_owned(),
+        description: fields.optional("description", Node::string)?,
+        place: fields.optional("where", place)?.unwrap_or_default(),
+        exclude: fields.list("exclude", |node| selector(node, &matrix, &vars))?,
+        require: fields.list("require", |node| selector(node, &matrix, &vars))?,
+        timeout: duration("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
+        silence: duration("silence")?,
+        repeat: fields.optional("repeat", |node| node.parse(spelling::count))?.unwrap_or(1),
+        sanitize: fields.list("sanitize", |node| node.parse(sanitizer))?,
+        cores: fields.optional("cores", cores)?.unwrap_or(DEFAULT_CORES),
+        programs: own,
+        matrix,
+        env,
+        mca,
+        launcher_args,
+        min_size,
+        max_size,
+        iterations,
+        vars,
+    })
+}
+
+fn matrix(fields: &Fields, own: &[Arc<Program>]) -> Result<Matrix, Mistake> {
+    let program = |name: &str| {
+        let defined = own.iter().find(|program| program.name == name).cloned();
+        defined.or_else(|| Program::known(name).map(Arc::new)).ok_or_else(|| {
+            let known = programs::names().map(|name| -> &str { name });
+            unknown("program", name, own.iter().map(|program| program.name.as_str()).chain(known))
+        })
+    };
+    let listed = fields.required("program")?;
+    axis(Some(listed), |name| program(name).map(|program| program.name.clone()))?;
+    let or = |values: Vec<u32>, default| if values.is_empty() { vec![default] } else { values };
+    let transports = axis(fields.get("transport"), transport)?;
+    Ok(Matrix {
+        programs: listed.each(|node| node.parse(program))?,
+        mpis: axis(fields.get("mpi"), spelling::name)?,
+        transports: transports.iter().flat_map(Transport::variants).unique().collect(),
+        arches: axis(fields.get("arch"), arch)?,
+        bits: axis(fields.get("bits"), bits)?,
+        ranks: or(axis(fields.get("ranks"), ranks)?, 2),
+        nodes: or(axis(fields.get("nodes"), ranks)?, 1),
+    })
+}
+
+/// One value or a list, with at least one value and none twice.
+fn axis<T: Clone + Eq + Hash>(
+    node: Option<&Node>,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> Result<Vec<T>, Mistake> {
+    let Some(node) = node else { return Ok(Vec::new()) };
+    if node.items().is_empty() {
+        return Err(node.mistake("an empty list would leave no case to run"));
+    }
+    let mut values = indexmap::IndexSet::new();
+    for item in node.items() {
+        if !values.insert(item.parse(&read)?) {
+            return Err(item.mistake("this value is in the list already"));
+        }
+    }
+    Ok(values.into_iter().collect())
+}
+
+fn check_size(node: &Node, matrix: &Matrix, vars: &Vars) -> Result<(), Mistake> {
+    let Matrix { programs, mpis, transports, arches, bits, ranks, nodes } = matrix;
+    let axes = [
+        programs.len(),
+        mpis.len(),
+        transports.len(),
+        arches.len(),
+        bits.len(),
+        ranks.len(),
+        nodes.len(),
+    ];
+    let lengths = axes.into_iter().chain(vars.values().map(Vec::len));
+    if lengths.fold(1usize, |product, length| product.saturating_mul(length.max(1))) > MAX_CASES {
+        return Err(node.mistake(format!(
+            "the matrix and `vars` multiply past the limit of {MAX_CASES} cases"
+        )));
+    }
+    Ok(())
+}
+
+fn variable(name: &Node, values: &Node) -> Result<(String, Vec<String>), Mistake> {
+    let name = name.parse(|name| match AXES.contains(&name) || Selector::KEYS.contains(&name) {
+        true => Err(format!("every case has a `{name}` already; choose another name")),
+        false => spelling::identifier(name),
+    })?;
+    Ok((name, axis(Some(values), |text| Ok(text.to_owned()))?))
+}
+
+type Sizes = (Option<Setting<u64>>, Option<Setting<u64>>);
+
+fn sizes(node: &Node, scope: &mut Scope) -> Result<Sizes, Mistake> {
+    let fields = node.fields(&["min", "max"])?;
+    let mut size = |key| fields.optional(key, |node| scope.setting(node, spelling::size));
+    let (min, max) = (size("min")?, size("max")?);
+    if let (Some(min), Some(max)) = (&min, &max)
+        && (min.is_fixed() || max.is_fixed())
+        && min.values().max() > max.values().min()
+    {
+        return Err(node.mistake("`min` is larger than `max`"));
+    }
+    Ok((min, max))
+}
+
+fn place(node: &Node) -> Result<Where, Mistake> {
+    let fields = node.fields(&["tags", "hosts", "clusters"])?;
+    let names = |key| {
+        axis(fields.get(key), spelling::name)?;
+        fields.list(key, |node| Ok(node.clone()))
+    };
+    Ok(Where {
+        tags: axis(fields.get("tags"), spelling::name)?,
+        hosts: names("hosts")?,
+        clusters: names("clusters")?,
+    })
+}
+
+fn selector(node: &Node, matrix: &Matrix, vars: &Vars) -> Result<Selector, Mistake> {
+    let names = || vars.keys().map(String::as_str);
+    let keys = AXES.iter().copied().chain(["host"]).chain(names()).collect_vec();
+    let mut selector = Selector::default();
+    node.fields(&keys)?;
+    for (key, values) in node.entries()? {
+        let key = key.text()?;
+        axis(Some(values), |value| {
+            check_listed(key, value, matrix, vars).map(|()| value.to_owned())
+        })?;
+        values.each(|value| value.parse(|value| selector.allow(key, value, names())))?;
+    }
+    if selector.is_empty() {
+        return Err(node.mistake("this would match every case; name a key and its value"));
+    }
+    Ok(selector)
+}
+
+/// A misspelt value would quietly match nothing.
+fn check_listed(key: &str, value: &str, matrix: &Matrix, vars: &Vars) -> Result<(), String> {
+    let listed = match vars.get(key) {
+        Some(values) => values.iter().map(String::as_str).collect_vec(),
+        None if key == "program"
+            && !value.contains(['*', '?'])
+            && programs::Known::named(value).is_none() =>
+        {
+            matrix.programs.iter().map(|program| program.name.as_str()).collect()
+        }
+        None => return Ok(()),
+    };
+    if listed.contains(&value) { Ok(()) } else { Err(unknown(key, value, listed)) }
+}
+
+fn cores(node: &Node) -> Result<CoreBudget, Mistake> {
+    let fields = node.fields(&["size", "per_signature"])?;
+    Ok(CoreBudget {
+        size: fields
+            .optional("size", |node| node.parse(spelling::size))?
+            .unwrap_or(DEFAULT_CORES.size),
+        per_signature: fields.optional("per_signature", |node| node.parse(spelling::count))?,
+    })
+}
+
+pub(super) fn transport(text: &str) -> Result<Transport, String> {
+    text.parse().map_err(|why: String| match text.contains(['/', '+']) {
+        true => why,
+        false => unknown("transport", text, Transport::spellings()),
+    })
+}
+
+pub(super) fn arch(text: &str) -> Result<(Arch, Option<Bits>), String> {
+    Arch::from_name(text).ok_or_else(|| unknown("architecture", text, Arch::spellings()))
+}
+
+pub(super) fn bits(text: &str) -> Result<Bits, String> {
+    match text {
+        "32" => Ok(Bits::B32),
+        "64" => Ok(Bits::B64),
+        _ => Err(format!("`bits` is 32 or 64, not `{text}`")),
+    }
+}
+
+fn ranks(text: &str) -> Result<u32, String> {
+    let count = spelling::count(text).ok().filter(|count| *count <= MAX_RANKS);
+    count.ok_or_else(|| format!("expected a whole number from 1 to {MAX_RANKS}, not `{text}`"))
+}
+
+fn sanitizer(text: &str) -> Result<String, String> {
+    let name = text.to_ascii_lowercase();
+    match SANITIZERS.contains(&name.as_str()) {
+        true => Ok(name),
+        false => Err(unknown("sanitizer", text, SANITIZERS.iter().copied())),
+    }
+}

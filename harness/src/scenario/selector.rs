@@ -1,0 +1,127 @@
+//! Picks cases by their values: `exclude`, `require`, `--only` and `--require`.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use wildmatch::WildMatch;
+
+use super::{AXES, Params, read};
+use crate::mpi::{self, Transport};
+use crate::programs::Known;
+use crate::spelling;
+use crate::target::{Arch, Bits};
+use crate::yaml::unknown;
+
+/// Every key must match, each by any one of its values.
+#[derive(Clone, Debug, Default)]
+pub struct Selector(IndexMap<String, Vec<Wanted>>);
+
+#[derive(Clone, Debug)]
+enum Wanted {
+    Exactly(String),
+    Program(String),
+    Mpi(String),
+    Transport(Transport),
+    Arch(Arch, Option<Bits>),
+}
+
+/// What a selector can see of a case.
+pub struct Subject<'a> {
+    pub id: &'a str,
+    pub scenario: &'a str,
+    pub host: Option<&'a str>,
+    pub params: &'a Params,
+    /// The family of the case's install, unless its host has an install by that family's name.
+    pub family: Option<&'a str>,
+}
+
+impl Selector {
+    /// Keys that every case has, beside the axes.
+    pub const KEYS: &[&str] = &["id", "scenario", "host"];
+
+    /// Allows `value` for `key`, which is an axis, one of [`Self::KEYS`] or one of `vars`.
+    pub fn allow<'a>(
+        &mut self,
+        key: &str,
+        value: &str,
+        vars: impl Iterator<Item = &'a str>,
+    ) -> Result<(), String> {
+        let known = AXES.iter().chain(Self::KEYS).copied().chain(vars).collect_vec();
+        let wanted = match key {
+            "program" => Wanted::Program(value.to_owned()),
+            "mpi" => Wanted::Mpi(value.to_owned()),
+            "transport" => Wanted::Transport(read::transport(value)?),
+            "arch" => read::arch(value).map(|(arch, bits)| Wanted::Arch(arch, bits))?,
+            "bits" => Wanted::Exactly(read::bits(value)?.to_string()),
+            "ranks" | "nodes" => Wanted::Exactly(spelling::count(value)?.to_string()),
+            _ if known.contains(&key) => Wanted::Exactly(value.to_owned()),
+            _ => return Err(unknown("key", key, known)),
+        };
+        self.0.entry(key.to_owned()).or_default().push(wanted);
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn matches(&self, subject: &Subject) -> bool {
+        self.0.iter().all(|(key, wanted)| {
+            let value = match key.as_str() {
+                "id" => Some(subject.id),
+                "scenario" => Some(subject.scenario),
+                "host" => subject.host,
+                _ => subject.params.get(key).map(String::as_str),
+            };
+            value.is_some_and(|value| wanted.iter().any(|wanted| wanted.matches(value, subject)))
+        })
+    }
+}
+
+impl Wanted {
+    fn matches(&self, value: &str, subject: &Subject) -> bool {
+        match self {
+            Self::Exactly(text) => text == value,
+            Self::Program(name) => {
+                WildMatch::new(name).matches(value)
+                    || Known::named(name).is_some_and(|known| known.name() == value)
+            }
+            Self::Mpi(name) => {
+                names_install(name, value)
+                    || mpi::family_named(name).is_some_and(|family| Some(family) == subject.family)
+            }
+            Self::Transport(wanted) => {
+                value.parse().is_ok_and(|transport| wanted.covers(&transport))
+            }
+            Self::Arch(arch, bits) => {
+                let has = |bits: Bits| subject.params.get("bits") == Some(&bits.to_string());
+                arch.to_string() == value && bits.is_none_or(has)
+            }
+        }
+    }
+}
+
+/// Whether a name or a glob, in any letter case, stands for the install called `install`.
+pub fn names_install(pattern: &str, install: &str) -> bool {
+    WildMatch::new_case_insensitive(pattern).matches(install)
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut keys =
+            self.0.iter().map(|(key, wanted)| format!("{key}={}", wanted.iter().join("|")));
+        f.write_str(&keys.join(" "))
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(text) | Self::Program(text) | Self::Mpi(text) => f.write_str(text),
+            Self::Transport(transport) => transport.fmt(f),
+            Self::Arch(arch, None) => arch.fmt(f),
+            Self::Arch(arch, Some(bits)) => write!(f, "{arch}/{bits}"),
+        }
+    }
+}

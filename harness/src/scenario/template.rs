@@ -1,0 +1,185 @@
+//! `{{ name }}` in a scenario's text.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::Params;
+use crate::script::Script;
+use crate::yaml::{Mistake, Node, unknown};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template(Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Piece {
+    Text(String),
+    Name(String),
+}
+
+/// A number that may be given by a variable. Every value that it can take has been checked.
+#[derive(Debug)]
+pub struct Setting<T> {
+    template: Template,
+    values: IndexMap<String, T>,
+}
+
+/// The names that a scenario's templates may use, and those that they did.
+pub(super) struct Scope<'a> {
+    axes: Vec<&'static str>,
+    vars: &'a IndexMap<String, Vec<String>>,
+    used: HashSet<String>,
+}
+
+impl Template {
+    /// Replaces each name once: a value that looks like a template stays as it is.
+    pub fn fill(&self, params: &Params) -> String {
+        let pieces = self.0.iter().map(|piece| match piece {
+            Piece::Text(text) => text.as_str(),
+            Piece::Name(name) => params.get(name).map_or("", String::as_str),
+        });
+        pieces.collect()
+    }
+
+    /// Fills in a template that is shell code. The values go into the returned variables and the
+    /// code only refers to them, so they stay data inside any quotes that the user wrote.
+    pub fn fill_code(&self, params: &Params) -> (Script, String) {
+        let (mut variables, mut code) = (Script::new(), String::new());
+        for piece in &self.0 {
+            match piece {
+                Piece::Text(text) => code += text,
+                Piece::Name(name) => {
+                    let value = params.get(name).map_or("", String::as_str);
+                    variables = variables.set(&format!("harness_value_{name}"), value);
+                    let quote = open_quote(&code);
+                    code += &format!("{quote}\"${{harness_value_{name}}}\"{quote}");
+                }
+            }
+        }
+        (variables, code)
+    }
+
+    /// The text, if it has no names in it.
+    pub fn literal(&self) -> Option<String> {
+        self.names().next().is_none().then(|| self.fill(&Params::new()))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Name(name) => Some(name),
+            Piece::Text(_) => None,
+        })
+    }
+
+    fn parse(mut text: &str) -> Result<Self, String> {
+        let mut pieces = Vec::new();
+        while let Some((before, rest)) = text.split_once("{{") {
+            let (inside, after) = rest
+                .split_once("}}")
+                .ok_or("`{{` is never closed; the literal is written {{ '{{' }}")?;
+            pieces.push(Piece::Text(before.to_owned()));
+            pieces.push(match inside.trim() {
+                "'{{'" | "\"{{\"" => Piece::Text("{{".into()),
+                name => Piece::Name(name.to_owned()),
+            });
+            text = after;
+        }
+        pieces.push(Piece::Text(text.to_owned()));
+        Ok(Self(pieces))
+    }
+}
+
+/// The quote that is open at the end of some shell code, or nothing.
+fn open_quote(code: &str) -> &'static str {
+    let (mut open, mut characters) = ("", code.chars());
+    while let Some(character) = characters.next() {
+        match (open, character) {
+            ("" | "\"", '\\') => drop(characters.next()),
+            ("", '\'') => open = "'",
+            ("", '"') => open = "\"",
+            ("'", '\'') | ("\"", '"') => open = "",
+            _ => {}
+        }
+    }
+    open
+}
+
+impl<T: Copy> Setting<T> {
+    pub fn value(&self, params: &Params) -> Option<T> {
+        self.values.get(&self.template.fill(params)).copied()
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = T> {
+        self.values.values().copied()
+    }
+
+    pub(super) fn is_fixed(&self) -> bool {
+        self.values.len() == 1
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(axes: Vec<&'static str>, vars: &'a IndexMap<String, Vec<String>>) -> Self {
+        Self { axes, vars, used: HashSet::new() }
+    }
+
+    pub fn template(&mut self, node: &Node) -> Result<Template, Mistake> {
+        let template = node.parse(Template::parse)?;
+        let known = || self.axes.iter().copied().chain(self.vars.keys().map(String::as_str));
+        if let Some(name) = template.names().find(|name| !known().contains(&name.as_str())) {
+            return Err(node.mistake(unknown("variable", name, known())));
+        }
+        self.used.extend(template.names().cloned());
+        Ok(template)
+    }
+
+    pub fn setting<T>(
+        &mut self,
+        node: &Node,
+        read: fn(&str) -> Result<T, String>,
+    ) -> Result<Setting<T>, Mistake> {
+        let template = self.template(node)?;
+        let texts = match template.names().unique().collect_vec()[..] {
+            [] => vec![template.fill(&Params::new())],
+            [name] if self.vars.contains_key(name) => self.vars[name]
+                .iter()
+                .map(|value| template.fill(&Params::from([(name.clone(), value.clone())])))
+                .collect(),
+            _ => return Err(node.mistake("a number can take one of `vars`, and nothing else")),
+        };
+        let values = texts.into_iter().map(|text| read(&text).map(|value| (text, value)));
+        let values = values.try_collect().map_err(|message| node.mistake(message))?;
+        Ok(Setting { template, values })
+    }
+
+    pub fn is_used(&self, name: &str) -> bool {
+        self.used.contains(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_replaced_once() {
+        let params = Params::from([("a".into(), "{{ b }}".into()), ("b".into(), "x".into())]);
+        assert_eq!(
+            Template::parse("{{a}}/{{ b }}/{{ '{{' }} a }}").unwrap().fill(&params),
+            "{{ b }}/x/{{ a }}"
+        );
+    }
+
+    #[test]
+    fn a_value_stays_data_in_shell_code() {
+        let value = "$(echo run) `echo run` 'a' \"b\" \\ *";
+        let params = Params::from([("v".into(), value.into())]);
+        for code in ["{{ v }}", "'{{ v }}'", "\"{{ v }}\"", "\"\"'{{ v }}'"] {
+            let (variables, code) = Template::parse(code).unwrap().fill_code(&params);
+            let script = variables.code(format!("printf %s {code}")).to_string();
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout), value);
+        }
+    }
+}

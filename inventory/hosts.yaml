@@ -1,0 +1,4 @@
+# This machine, with whatever MPIs are found on it. See examples/ and docs/inventory.md for more.
+hosts:
+  here:
+    local: true

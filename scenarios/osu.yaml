@@ -1,0 +1,16 @@
+name: osu
+description: The OSU micro-benchmarks, point to point, one-sided and collective.
+matrix:
+  program:
+    - osu_latency
+    - osu_bw
+    - osu_bibw
+    - osu_put_latency
+    - osu_get_bw
+    - osu_barrier
+    - osu_bcast
+    - osu_allreduce
+    - osu_alltoall
+  transport: [sm, tcp]
+iterations: 100
+timeout: 5m
