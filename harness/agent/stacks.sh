@@ -152,9 +152,9 @@ stacks_objdump_line() (
 )
 
 stacks_gdb_line() (
-    base=$(stacks_bounded "$1" -nx -batch -ex 'maintenance info sections' --exec="$2" |
+    base=$(stacks_bounded "$1" -nx -batch -iex 'set auto-load off' -ex 'maintenance info sections' --se="$2" |
         sed -n 's/.*\(0x[0-9a-f]*\)->0x[0-9a-f]* at \(0x[0-9a-f]*\):.* LOAD .*/\1 - \2/p' | head -n 1)
     [ -n "$base" ] || return 1
     # shellcheck disable=SC2004 # $base is an expression.
-    stacks_bounded "$1" -nx -batch -ex "x/i $(($base + $3))" --exec="$2"
+    stacks_bounded "$1" -nx -batch -iex 'set auto-load off' -ex "x/i $(($base + $3))" --se="$2"
 )

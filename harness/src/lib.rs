@@ -4,6 +4,7 @@
 mod cli;
 mod evidence;
 mod mpi;
+mod postmortem;
 mod programs;
 mod target;
 

@@ -6,7 +6,7 @@
 
 mod calls;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! A short name for a bug that is the same wherever the bug shows: `v1-segv-send_header-3fa2c1`.
+//! A short name for a bug that is the same wherever the bug shows: `v1-segv-send_header-0a4f5f`.
 //!
 //! Its parts are the version of the method, the way of failing, a word for people, and a hash of what
 //! identifies the bug. Files of known issues hold signatures, so any change to what is hashed needs a

@@ -88,10 +88,8 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
             Vec::new()
         });
     let frames = threads.into_iter().next().map(|thread| thread.frames).unwrap_or_default();
-    let culprit =
-        culprit::find(&frames).and_then(|index| frames.get(index)).cloned().unwrap_or_default();
     let facts = stage.facts;
-    Ok(Failure {
+    let mut failure = Failure {
         kind: if facts.signal.as_deref() == Some("SIGABRT") {
             FailureKind::Abort
         } else {
@@ -101,12 +99,12 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
         code: facts.code,
         address: facts.address,
         pid: facts.pid,
-        culprit_function: culprit.function,
-        culprit_module: culprit.module,
         core_note: (!notes.is_empty()).then(|| notes.join(" ")),
         frames,
         ..Failure::default()
-    })
+    };
+    culprit::blame(&mut failure);
+    Ok(failure)
 }
 
 fn unwind_staged(stage: &Stage) -> Result<String, String> {

@@ -4,7 +4,7 @@
 //! So the paths in a copy of the core are made relative, and the tools run in a folder that has a link
 //! at each of those paths for which the right file is known, and nothing else.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::symlink;
@@ -25,6 +25,8 @@ pub struct Stage {
     pub root: Utf8PathBuf,
     pub executable: Option<Utf8PathBuf>,
     pub loaded_libraries: Vec<String>,
+    /// By the paths that the tools see.
+    host_paths: HashMap<String, String>,
     _folder: TempDir,
 }
 
@@ -69,6 +71,11 @@ impl Stage {
                 if Some(module) == program { executable.clone() } else { files.find(module) };
             files.link(&module.path, file);
         }
+        let mut host_paths: HashMap<String, String> = facts
+            .modules
+            .iter()
+            .map(|module| (relative(&module.path).into(), module.path.clone()))
+            .collect();
         let libraries = scratch.loaded_libraries();
         for library in &libraries {
             let mapped =
@@ -79,33 +86,43 @@ impl Stage {
                 &library.path,
                 mapped.and_then(|module| files.find(module)).or_else(|| files.find(&as_loaded)),
             );
-            scratch.rename_library(library, relative(&library.path).as_str())?;
+            let staged = relative(&library.path);
+            scratch.rename_library(library, staged.as_str())?;
+            host_paths.insert(staged.into(), mapped.unwrap_or(&as_loaded).path.clone());
         }
         scratch.rename_mapped_files(|path| relative(path).into())?;
         files.link("/usr/lib/debug", sysroot.as_ref().map(|sysroot| sysroot.join("usr/lib/debug")));
 
-        let executable = match (program, executable) {
-            (Some(program), Some(_)) => Some(relative(&program.path)),
-            (_, executable) => executable,
-        };
-        let loaded_libraries = libraries.into_iter().map(|library| library.path).collect();
-        Ok(Self { facts, size, core, root, executable, loaded_libraries, _folder: folder })
+        // A guest's core does not say where its program was, but the program's place in the sysroot does.
+        let program_path = program
+            .map(|program| program.path.as_str())
+            .or_else(|| Some(executable.as_ref()?.strip_prefix(sysroot.as_ref()?).ok()?.as_str()));
+        let staged_program = executable.as_ref().and(program_path).map(relative);
+        if let Some(path) = &staged_program {
+            files.link(path.as_str(), executable.clone());
+            host_paths.insert(path.to_string(), format!("/{path}"));
+        }
+        Ok(Self {
+            executable: staged_program.or(executable),
+            loaded_libraries: libraries.into_iter().map(|library| library.path).collect(),
+            facts,
+            size,
+            core,
+            root,
+            host_paths,
+            _folder: folder,
+        })
     }
 
-    /// Gives the modules in a tool's output the paths that they had on the host.
+    /// Gives the modules in a tool's output the paths that their files have on the host and in the sysroot.
     pub fn with_host_paths(&self, text: &str) -> String {
-        let paths =
-            self.facts.modules.iter().map(|module| &module.path).chain(&self.loaded_libraries);
-        let staged: BTreeSet<String> = paths.map(|path| relative(path).into()).collect();
         let text = text.replace(&format!("{}/", self.root), "");
         let mut lines = text.lines().map(|line| {
-            let starts = line.match_indices(' ').map(|(space, _)| space + 1);
-            match starts.into_iter().find(|&start| staged.contains(line[start..].trim_end())) {
-                Some(start) if !line.starts_with('#') => {
-                    format!("{}/{}", &line[..start], &line[start..])
-                }
-                _ => line.into(),
-            }
+            let restored = line.match_indices(' ').find_map(|(space, _)| {
+                let (before, path) = line.split_at(space + 1);
+                Some(format!("{before}{}", self.host_paths.get(path.trim_end())?))
+            });
+            restored.filter(|_| !line.starts_with('#')).unwrap_or_else(|| line.into())
         });
         lines.join("\n") + "\n"
     }
