@@ -1,5 +1,11 @@
 //! From what a job left behind to what happened. Nothing here opens a file or starts a process.
 
+pub mod core_file;
+pub mod culprit;
 pub mod failure;
 pub mod hang;
+pub mod hint;
+pub mod logs;
+pub mod signal;
+pub mod signature;
 pub mod unwinders;
