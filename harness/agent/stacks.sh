@@ -3,7 +3,7 @@
 # Only functions are defined here. Their bodies are subshells, so no variable escapes.
 
 # unwind_core CORE EXECUTABLE [SYSROOT]
-# EXECUTABLE may be empty. SYSROOT holds the libraries, and their debug files under usr/lib/debug.
+# EXECUTABLE may be empty. SYSROOT holds it and the libraries, and debug files under usr/lib/debug.
 # A SYSROOT of "." says that the core names its libraries relative to the working directory, which
 # serves an eu-stack from before --sysroot too.
 unwind_core() (

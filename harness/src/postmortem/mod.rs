@@ -61,9 +61,9 @@ pub fn debugger(
         .args(["-iex", &format!("set debug-file-directory /usr/lib/debug:{root}/usr/lib/debug")]);
     command.arg(format!("--core={}", stage.core));
     command.args(stage.executable.iter().map(|executable| format!("--se={executable}")));
-    // Once the libraries are open, the user's relative paths should mean what they did.
+    // gdb opens libraries again as it needs them, so it must stay where it is. Sources may be here.
     if let Ok(folder) = std::env::current_dir() {
-        command.args(["-ex", &format!("cd {}", folder.display())]);
+        command.args(["-iex", &format!("directory {}", folder.display())]);
     }
     Ok(Debugger { command, _stage: stage })
 }
@@ -77,6 +77,11 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
             "The core was cut at {} of {} bytes, by a limit, a full disk or a kill.",
             stage.size, stage.facts.expected_size
         ));
+    }
+    if stage.facts.signal.is_none() {
+        notes.push(
+            "The core records no signal, so it may have been taken from a running process.".into(),
+        );
     }
     if stage.executable.is_none() {
         let program = stage.facts.executable.as_ref().unwrap_or(&stage.facts.command);

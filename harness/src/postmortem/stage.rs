@@ -1,6 +1,6 @@
 //! A temporary folder in which a tool can open a core and find only the right files.
 //!
-//! Before version 0.192 elfutils has no sysroot, and neither it nor gdb refuses every wrong library.
+//! eu-stack 0.188 has no sysroot, and neither it nor gdb refuses every wrong library.
 //! So the paths in a copy of the core are made relative, and the tools run in a folder that has a link
 //! at each of those paths for which the right file is known, and nothing else.
 
@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use super::scratch_core::ScratchCore;
 use crate::evidence::core_file::{self, CoreFile, FIRST_PAGE, Module};
+use crate::target::Target;
 
 pub struct Stage {
     pub facts: CoreFile,
@@ -60,7 +61,7 @@ impl Stage {
         let program =
             facts.modules.iter().find(|module| Some(&module.path) == facts.executable.as_ref());
         let executable = match executable {
-            Some(given) => Some(checked_executable(given, program)?),
+            Some(given) => Some(checked_executable(given, facts.target, program)?),
             None => program.and_then(|program| files.find(program)),
         };
         if let Some(executable) = &executable {
@@ -162,9 +163,18 @@ impl Files<'_> {
     }
 }
 
-fn checked_executable(given: &Utf8Path, program: Option<&Module>) -> io::Result<Utf8PathBuf> {
+fn checked_executable(
+    given: &Utf8Path,
+    target: Target,
+    program: Option<&Module>,
+) -> io::Result<Utf8PathBuf> {
     let file =
         given.canonicalize_utf8().map_err(|error| io::Error::other(format!("{given}: {error}")))?;
+    if Target::from_elf_header(&first_page(&file)?) != Some(target) {
+        return Err(io::Error::other(format!(
+            "{given} is not a {target} program, as the core's was"
+        )));
+    }
     match program.and_then(|program| program.build_id.as_ref()) {
         Some(wanted) if build_id_of(&file).as_ref() != Some(wanted) => Err(io::Error::other(
             format!("{given} is not the program that left this core, whose build id is {wanted}"),

@@ -26,7 +26,9 @@ fn first_thread(text: &str) -> Vec<Frame> {
 
 fn backtrace_in_gdb(core: &Utf8Path, executable: &Utf8Path, sysroot: &Utf8Path) -> String {
     let mut debugger = debugger(core, Some(executable), Some(sysroot)).unwrap();
-    output_of(debugger.command.args(["-nx", "-batch", "-ex", "backtrace"])).unwrap()
+    let output = debugger.command.args(["-nx", "-batch", "-ex", "backtrace"]).output().unwrap();
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("reopening"), "{output:?}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 fn works_after_the_host_is_gone(toolchain: &Toolchain) {
