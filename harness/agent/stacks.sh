@@ -35,30 +35,35 @@ print_instruction() (
 
 stacks_seconds_per_tool() { echo 30; }
 
-# eu-stack is several times faster. gdb gets further when the program counter is wild, so it is asked
-# too when the first thread has a single frame.
+# eu-stack is several times faster. gdb gets further from a wild program counter and through code
+# without unwind tables, so it is asked too when the first thread's stack breaks off.
 stacks_from_best_tool() (
     kind=$1
     shift
     export DEBUGINFOD_TIMEOUT="${DEBUGINFOD_TIMEOUT:-5}"
-    single_frame='' reasons=''
+    best='' best_depth=0 reasons=''
     for tool in eu-stack gdb-multiarch gdb; do
         command -v "$tool" >/dev/null || continue
         case $tool in eu-stack) reader=stacks_eu_$kind ;; *) reader=stacks_gdb_$kind ;; esac
         text=$("$reader" "$tool" "$@")
-        depth=$(printf '%s\n' "$text" | awk '
-            /^(TID|Thread) [0-9]/ { frames = 0; first = !threads++ || /^Thread 1 / }
-            /^#[0-9]+ / && !/<unavailable>/ && first { depth = ++frames }
-            END { print depth + 0 }')
-        case $depth in
-            0) reasons="${reasons:+$reasons; }$tool: $(printf '%s\n' "$text" | stacks_complaint)" ;;
-            1) single_frame=${single_frame:-$text} ;;
-            *) printf '%s\n' "$text" && return 0 ;;
-        esac
+        depth=$(printf '%s\n' "$text" | stacks_first_depth) && is_whole=true || is_whole=false
+        [ "$depth" -le "$best_depth" ] || best=$text best_depth=$depth
+        ! "$is_whole" || break
+        reasons="${reasons:+$reasons; }$tool: $(printf '%s\n' "$text" | stacks_complaint)"
     done
-    [ -z "$single_frame" ] || { printf '%s\n' "$single_frame" && return 0; }
+    [ -z "$best" ] || { printf '%s\n' "$best" && return 0; }
     printf '%s\n' "${reasons:-neither eu-stack (elfutils) nor gdb is installed}" >&2
     return 1
+)
+
+# Prints how many frames the first thread has, and fails if there should be more.
+stacks_first_depth() (
+    awk '
+        /^TID [0-9]/ { is_first = !threads++; if (is_first) id = $2 + 0 }
+        /^Thread [0-9]/ { is_first = $2 == 1 }
+        /^#[0-9]+ / && is_first && !/<unavailable>/ { depth++; if (/ (main|start_thread)$/) has_ended = 1 }
+        /^! .*getframes tid / && index($0, " tid " id " ") { broke_off = 1 }
+        END { print depth + 0; exit (depth < 2 || (broke_off && !has_ended)) }'
 )
 
 stacks_complaint() (

@@ -1,4 +1,4 @@
-//! A plain copy of a core in which the names of files can be changed.
+//! A plain copy of a core that is mended for the tools which will read it.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -7,11 +7,11 @@ use std::os::unix::fs::FileExt;
 
 use camino::Utf8Path;
 use itertools::Itertools;
-use object::elf::{NT_AUXV, NT_FILE};
+use object::elf::{NT_AUXV, NT_FILE, NT_PRSTATUS, NoteType};
 
-use crate::evidence::core_file::layout::{self, AT_PHDR, Layout, Segment, SegmentKind};
+use crate::evidence::core_file::layout::{self, AT_PHDR, Layout, Note, Segment, SegmentKind};
 use crate::evidence::core_file::{FIRST_PAGE, LARGEST_NOTES};
-use crate::target::ByteOrder;
+use crate::target::{Arch, Bits, ByteOrder, Target};
 
 const DT_DEBUG: u64 = 21;
 const PATH_MAX: u64 = 4096;
@@ -22,7 +22,6 @@ pub struct ScratchCore {
     file: File,
     layout: Layout,
     notes: Vec<u8>,
-    notes_offset: u64,
 }
 
 /// An entry of the dynamic loader's list.
@@ -44,7 +43,7 @@ impl ScratchCore {
             .next()
             .map_or((0, 0), |notes| (notes.offset, notes.file_size));
         let notes = read_at(&file, notes_offset, size.min(LARGEST_NOTES));
-        Ok(Self { file, layout, notes, notes_offset })
+        Ok(Self { file, layout, notes })
     }
 
     /// qemu-user leaves the program's first page out. Without the headers in it, nothing leads to the
@@ -55,21 +54,8 @@ impl ScratchCore {
         else {
             return Ok(());
         };
-        // Beyond what the core should hold, the page could pass for memory that was cut off.
-        let length = self.file.metadata()?.len();
-        if self.layout.segments.iter().any(|segment| segment.end_in_file() > length) {
-            return Ok(());
-        }
-        let offset = length.next_multiple_of(FIRST_PAGE);
-        let file_size = segment.memory_size.min(first_page.len() as u64);
-        self.file.write_all_at(first_page, offset)?;
-        // In both word sizes, p_offset is a program header's second word and p_filesz its fifth.
-        let word = self.layout.word_size() as u64;
-        let header = self.layout.table_offset + index as u64 * (8 + 6 * word);
-        self.write_word(header + word, offset)?;
-        self.write_word(header + 4 * word, file_size)?;
-        self.layout.segments[index] = Segment { offset, file_size, ..segment };
-        Ok(())
+        let size = first_page.len().min(usize::try_from(segment.memory_size).unwrap_or(usize::MAX));
+        self.replace_contents(index, &first_page[..size])
     }
 
     /// Follows the list of `link_map` as debuggers do. The program and the vDSO have no path in it.
@@ -98,18 +84,82 @@ impl ScratchCore {
         }
     }
 
-    pub fn rename_mapped_files(&self, rename: impl Fn(&str) -> String) -> io::Result<()> {
-        let Some(note) = self.layout.note(&self.notes, b"CORE", NT_FILE) else {
-            return Ok(());
+    /// Renames the files that `NT_FILE` lists, and puts SPARC's registers where gdb finds them.
+    pub fn rewrite_notes(&mut self, rename: impl Fn(&str) -> String) -> io::Result<()> {
+        let is_cut = self.is_cut()?;
+        let mut notes = Vec::new();
+        for note in self.layout.notes(&self.notes) {
+            match self.layout.split_file_note(note.contents).filter(|_| note.kind == NT_FILE) {
+                Some((numbers, _)) => {
+                    let mappings = self.layout.mappings(note.contents);
+                    let paths: String =
+                        mappings.iter().map(|mapping| rename(&mapping.path) + "\0").collect();
+                    notes.extend(
+                        self.encode(&Note {
+                            contents: &[numbers, paths.as_bytes()].concat(),
+                            ..note
+                        }),
+                    );
+                }
+                None => notes.extend(self.encode(&note)),
+            }
+            if !is_cut {
+                notes.extend(self.sparc_registers(&note).unwrap_or_default());
+            }
+        }
+        match self.layout.segments.iter().position(|segment| segment.kind == SegmentKind::Notes) {
+            Some(index) => self.replace_contents(index, &notes),
+            None => Ok(()),
+        }
+    }
+
+    /// On any other machine, gdb does not know where a Linux sparc64 core has a thread's registers. It
+    /// does know NetBSD's note, which is nothing but registers, and then reads them in Linux's order.
+    fn sparc_registers(&self, status: &Note) -> Option<Vec<u8>> {
+        const NETBSD_REGISTERS: NoteType = NoteType(32);
+        let Target { arch: Arch::Sparc64, bits: Bits::B64, .. } = self.layout.target else {
+            return None;
         };
-        let Some((_, paths)) = self.layout.split_file_note(note) else {
-            return Ok(());
+        if status.kind != NT_PRSTATUS || cfg!(target_arch = "sparc64") {
+            return None;
+        }
+        let owner = format!("NetBSD-CORE@{}", self.layout.number(status.contents, 32, 4)?);
+        let contents = status.contents.get(112..400)?;
+        Some(self.encode(&Note { owner: owner.as_bytes(), kind: NETBSD_REGISTERS, contents }))
+    }
+
+    fn encode(&self, note: &Note) -> Vec<u8> {
+        let header = [note.owner.len() as u64 + 1, note.contents.len() as u64, note.kind.0.into()];
+        let mut bytes = header.map(|number| self.bytes_of(number, 4)).concat();
+        for part in [&[note.owner, b"\0"].concat(), note.contents] {
+            bytes.extend(part);
+            bytes.resize(bytes.len().next_multiple_of(4), 0);
+        }
+        bytes
+    }
+
+    /// What does not fit in place goes after the end. In a cut core it would pass for the memory that
+    /// is missing, so there it is left out.
+    fn replace_contents(&mut self, index: usize, contents: &[u8]) -> io::Result<()> {
+        let (segment, file_size) = (self.layout.segments[index], contents.len() as u64);
+        let offset = match file_size <= segment.file_size {
+            true => segment.offset,
+            false if self.is_cut()? => return Ok(()),
+            false => self.file.metadata()?.len().next_multiple_of(FIRST_PAGE),
         };
-        let renamed =
-            self.layout.mappings(note).iter().map(|mapping| rename(&mapping.path)).join("\0");
-        let offset =
-            self.notes_offset + (paths.as_ptr().addr() - self.notes.as_ptr().addr()) as u64;
-        self.file.write_all_at(&fitted(&renamed, paths.len().saturating_sub(1)), offset)
+        self.file.write_all_at(contents, offset)?;
+        // In both word sizes, p_offset is a program header's second word and p_filesz its fifth.
+        let word = self.layout.word_size();
+        let header = self.layout.table_offset + (index * (8 + 6 * word)) as u64;
+        self.file.write_all_at(&self.bytes_of(offset, word), header + word as u64)?;
+        self.file.write_all_at(&self.bytes_of(file_size, word), header + 4 * word as u64)?;
+        self.layout.segments[index] = Segment { offset, file_size, ..segment };
+        Ok(())
+    }
+
+    fn is_cut(&self) -> io::Result<bool> {
+        let length = self.file.metadata()?.len();
+        Ok(self.layout.segments.iter().any(|segment| segment.end_in_file() > length))
     }
 
     /// The segment in which the program's own ELF headers were mapped, and its index.
@@ -164,11 +214,10 @@ impl ScratchCore {
         })
     }
 
-    fn write_word(&self, offset: u64, value: u64) -> io::Result<()> {
-        let size = self.layout.word_size();
+    fn bytes_of(&self, number: u64, size: usize) -> Vec<u8> {
         match self.layout.target.byte_order {
-            ByteOrder::Little => self.file.write_all_at(&value.to_le_bytes()[..size], offset),
-            ByteOrder::Big => self.file.write_all_at(&value.to_be_bytes()[8 - size..], offset),
+            ByteOrder::Little => number.to_le_bytes()[..size].to_vec(),
+            ByteOrder::Big => number.to_be_bytes()[8 - size..].to_vec(),
         }
     }
 }

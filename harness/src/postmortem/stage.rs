@@ -91,7 +91,7 @@ impl Stage {
             scratch.rename_library(library, staged.as_str())?;
             host_paths.insert(staged.into(), mapped.unwrap_or(&as_loaded).path.clone());
         }
-        scratch.rename_mapped_files(|path| relative(path).into())?;
+        scratch.rewrite_notes(|path| relative(path).into())?;
         files.link("/usr/lib/debug", sysroot.as_ref().map(|sysroot| sysroot.join("usr/lib/debug")));
 
         // A guest's core does not say where its program was, but the program's place in the sysroot does.

@@ -27,7 +27,8 @@ fn first_thread(text: &str) -> Vec<Frame> {
 fn backtrace_in_gdb(core: &Utf8Path, executable: &Utf8Path, sysroot: &Utf8Path) -> String {
     let mut debugger = debugger(core, Some(executable), Some(sysroot)).unwrap();
     let output = debugger.command.args(["-nx", "-batch", "-ex", "backtrace"]).output().unwrap();
-    assert!(!String::from_utf8_lossy(&output.stderr).contains("reopening"), "{output:?}");
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    assert!(!complaints.contains("reopening") && !complaints.contains("malformed"), "{complaints}");
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
@@ -71,6 +72,22 @@ fn an_i386_core_is_read_after_the_host_is_gone() {
 #[ignore = "needs qemu-s390x, its cross compiler and gdb-multiarch"]
 fn an_s390x_guest_core_is_read_after_the_host_is_gone() {
     works_after_the_host_is_gone(&S390X);
+}
+
+#[test]
+#[ignore = "needs gdb-multiarch"]
+fn both_tools_read_a_recorded_sparc64_core() {
+    let folder = Utf8Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/cores/sparc64"));
+    let (core, program) = (folder.join("core.gz"), folder.join("misaligned"));
+    let failure = explain(&core, Some(&program)).unwrap();
+    assert_eq!([failure.signal.unwrap(), failure.code.unwrap()], ["SIGBUS", "BUS_ADRALN"]);
+    assert_eq!(
+        places(&failure.frames)[..2],
+        ["send_header misaligned.c:7", "_start misaligned.c:12"]
+    );
+    assert!(instruction(&program, failure.frames[0].offset.unwrap()).unwrap().starts_with("st "));
+    let backtrace = backtrace_in_gdb(&core, &program, folder);
+    assert!(backtrace.contains("misaligned.c:12"), "{backtrace}");
 }
 
 #[test]

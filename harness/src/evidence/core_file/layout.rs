@@ -45,6 +45,12 @@ pub enum SegmentKind {
     Other,
 }
 
+pub struct Note<'a> {
+    pub owner: &'a [u8],
+    pub kind: NoteType,
+    pub contents: &'a [u8],
+}
+
 /// An entry of `NT_FILE`.
 pub struct Mapping {
     pub addresses: Range<u64>,
@@ -132,13 +138,21 @@ impl Layout {
 
     /// The contents of the first such note. In a core, that is the one of the thread that got the signal.
     pub fn note<'a>(&self, notes: &'a [u8], owner: &[u8], kind: NoteType) -> Option<&'a [u8]> {
+        self.notes(notes)
+            .find(|note| note.owner == owner && note.kind == kind)
+            .map(|note| note.contents)
+    }
+
+    pub fn notes<'a>(&self, notes: &'a [u8]) -> impl Iterator<Item = Note<'a>> + use<'a> {
         // Notes are the same in both word sizes.
         let endian = endianness(self.target);
-        NoteIterator::<FileHeader32<Endianness>>::new(endian, 4, notes)
-            .ok()?
-            .map_while(Result::ok)
-            .find(|note| note.name() == owner && note.n_type(endian) == kind)
-            .map(|note| note.desc())
+        let notes =
+            NoteIterator::<FileHeader32<Endianness>>::new(endian, 4, notes).into_iter().flatten();
+        notes.map_while(Result::ok).map(move |note| Note {
+            owner: note.name(),
+            kind: note.n_type(endian),
+            contents: note.desc(),
+        })
     }
 
     /// Looks a key up in pairs of words that end with key 0: the auxiliary vector, or a dynamic section.
