@@ -21,6 +21,16 @@ pub fn find(frames: &[Frame]) -> Option<usize> {
     while let Some(below) = below_stripped_handler(frames, start) {
         start = below;
     }
+    // What calls `abort` in UCX is its handling of a fatal error, whatever its name was.
+    let aborted = start.checked_sub(1).and_then(|index| frames[index].function.as_deref());
+    if aborted.is_some_and(|function| function.ends_with("abort")) {
+        let is_ucs =
+            |frame: &Frame| frame.module.as_ref().is_some_and(|name| name.starts_with("libucs."));
+        start += frames[start..]
+            .iter()
+            .take_while(|frame| frame.function.is_none() && is_ucs(frame))
+            .count();
+    }
     (start..frames.len())
         .take_while(|&index| !is_named(&frames[index], &ENTRY_POINTS))
         .find(|&index| !is_innocent(&frames[index]))
@@ -62,6 +72,7 @@ fn is_innocent(frame: &Frame) -> bool {
     let unknown = frame.function.is_none() && frame.module.is_none() && frame.file.is_none();
     let source = frame.path.as_ref().or(frame.file.as_ref());
     unknown
+        || frame.function.as_ref().is_some_and(|function| function.starts_with("__GI_"))
         || is_in(frame, &RUNTIME_LIBRARIES)
         || is_named(frame, &RAISERS)
         || is_named(frame, &RUNTIME_FUNCTIONS)
@@ -92,8 +103,8 @@ static REPORTERS: LazyLock<Regex> = LazyLock::new(|| {
           sigtramp (rt_)?sigreturn_stub default_(rt_)?sa_restorer sighndlr
           .*(?i-u:sig(nal|segv)?_?handler)(Default)? for__signal_handl.* backtrace_handler
           show_stackframe opal_show_stackframe opal_backtrace_(print|buffer) print_backtrace
-          (ucs|mxm)_(handle_error|error_freeze|debug_handle_error_signal|fatal_error_.*|log_dispatch)
-          ucs_log_default_handler ucs_log_fatal_error ucs_log mxm_abort
+          (ucs|mxm)_(handle_error|error_freeze|debug_handle_error_signal|fatal_error.*|log_dispatch)
+          ucs_debug_print_backtrace ucs_log_default_handler ucs_log_fatal_error ucs_log mxm_abort
           abort assert_fail(_base)? assert_rtn malloc_printerr (fortify|chk|stack_chk)_fail
           cxa_(re)?throw gfortran_(runtime_error|os_error|error_stop|abort).*
           MPIR_Assert_fail.* MPL_backtrace_show MPI[DR]_Abort P?MPI_Abort MPIR_Handle_fatal.*
@@ -112,11 +123,11 @@ static RUNTIME_FUNCTIONS: LazyLock<Regex> = LazyLock::new(|| {
     any_of(
         r"funlockfile L_unlock_[0-9]+ killpg (libc_)?sigaction libc_.* IO_.* dl_.*
           (w?mem(p?cpy|move|set|cmp|r?chr)|bcopy|bzero|st[rp]n?(len|cpy|cat|(case)?cmp|dup|r?chr(nul)?|str))(_(chk|sse|ssse|avx|evex|erms|power|ppc|vsx|generic|simd|sve|a64fx|falkor|thunderx|z[0-9]|vx|niagara|ultra|ia32).*)?
-          (intel|platform)_.*mem(cpy|move|set).* wordcopy_.* v?(f|s|sn|as)?printf(_chk|_internal)?
+          (I_MPI___intel|intel|platform)_.*mem(cpy|move|set).* wordcopy_.* v?(f|s|sn|as)?printf(_chk|_internal)?
           malloc calloc realloc c?free (posix_)?memalign int_(malloc|free|realloc|memalign).*
           malloc_consolidate sysmalloc unlink_chunk munmap_chunk tcache_(get|put).*
           opal_memory_ptmalloc2_.* operator.(new|delete).* Z(n[wa]|d[la]Pv).*
-          pthread_(mutex|spin|cond|rwlock)_.* getenv run_exit_handlers exit
+          pthread_(mutex|spin|cond|rwlock)_.* getenv dcigettext strerror(_[rl])? run_exit_handlers exit
           interceptor_.* (a|ub|t|m|l)san(_|::).* sanitizer(_|::).*
           std::(terminate|__throw_).* (gnu_cxx|cxxabiv1)::.*terminate.* gfortrani?_.*",
     )
@@ -133,8 +144,9 @@ static RUNTIME_SOURCES: LazyLock<Regex> = LazyLock::new(|| {
     any_of(r"(.*/)?(sysdeps|nptl|libsanitizer|compiler-rt|libgfortran|libsupc\+\+|glibc-[^/]*)/.*")
 });
 
-static LIBRARIES_WITH_HANDLERS: LazyLock<Regex> =
-    LazyLock::new(|| any_of(r"lib(ucs|mxm|open-pal|fabric|infinipath|psm[^.]*|mpi|mpich)[.-].*"));
+static LIBRARIES_WITH_HANDLERS: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(r"lib(ucs|mxm|opal|open-pal|fabric|infinipath|psm[^.]*|mpi|mpich)[.-].*")
+});
 
 #[cfg(test)]
 mod tests;

@@ -36,7 +36,8 @@ pub fn blames_a_peer(failure: &Failure) -> bool {
     failure.message.as_deref().and_then(explain_message) == Some(LOST_PEER)
 }
 
-fn explain_message(message: &str) -> Option<&'static str> {
+/// Explains an error or a warning from its words alone.
+pub fn explain_message(message: &str) -> Option<&'static str> {
     let message = message.to_ascii_lowercase();
     let said = |phrases: &str| phrases.split('|').any(|phrase| message.contains(phrase));
     BY_MESSAGE.iter().find(|(phrases, _)| said(phrases)).map(|(_, hint)| *hint)
@@ -60,6 +61,7 @@ const BY_MESSAGE: &[(&str, &str)] = &[
     ("gethostbyname|getaddrinfo", "A host's name does not resolve. Check /etc/hosts on every node."),
     ("addrinfo() failed|fi_getinfo|open_fabric", "libfabric found no usable provider. Run `fi_info` on the node, and check FI_PROVIDER."),
     ("invalid communicator|mpi_err_comm", "A bad communicator. If it is MPI_COMM_WORLD, the program was probably built with another MPI's mpi.h."),
+    ("without mpi_finalize", "The process returned or called exit before MPI_Finalize, often on an error path."),
     ("mpi_abort", "The program chose to stop. Its reason is usually in the lines just before."),
 ];
 

@@ -88,6 +88,11 @@ impl<'a> Hit<'a> {
         }
     }
 
+    /// Orders hits, also within a line.
+    pub fn moment(&self) -> (u64, usize) {
+        (self.place.line, self.captures.get_match().start())
+    }
+
     pub fn matched(&self) -> String {
         tidy(self.passage.get(self.captures.get_match().range()).unwrap_or_default())
     }

@@ -15,6 +15,7 @@ mod formats;
 mod lines;
 mod passage;
 mod prefix;
+mod process;
 mod reconcile;
 mod rows;
 mod stack;

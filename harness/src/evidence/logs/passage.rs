@@ -1,6 +1,8 @@
 //! Gathers the lines around cues and lets the formats read them as one text, so that a sentence is
 //! found whether a mailer broke it in two or ran it into its neighbours.
 
+use std::cmp::Reverse;
+
 use regex::bytes::{Match, Regex};
 
 use super::format::{Hit, Place, Rule};
@@ -51,7 +53,7 @@ impl Passage {
     }
 
     /// Hands each match to its rule, in the order of the text. Matches never overlap: the one that
-    /// starts first wins, and then the one whose format is listed first.
+    /// starts first wins, and then the longest.
     pub fn close(&mut self, story: &mut Story) {
         let cued = FORMATS.iter().enumerate().filter(|(index, _)| self.formats >> index & 1 == 1);
         let rules = cued.flat_map(|(_, format)| format.rules());
@@ -90,5 +92,5 @@ fn earliest<'a>(
     upcoming.retain_mut(|(_, pattern, found)| {
         found.start() >= from || pattern.find_at(text, from).map(|next| *found = next).is_some()
     });
-    upcoming.iter().min_by_key(|(_, _, found)| found.start()).copied()
+    upcoming.iter().min_by_key(|(_, _, found)| (found.start(), Reverse(found.end()))).copied()
 }

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-pub const CUES: &[&str] = &["# Size", "#bytes", "-->", "bps"];
+pub const CUES: &[&str] = &["# Size", "#bytes", "-->", "bps", "check passed"];
 
 #[derive(Default)]
 pub struct Rows {
@@ -81,7 +81,10 @@ impl Rows {
                 [size, b"bytes", _, b"times"] if word.starts_with(b"-->") => {
                     self.size_in_flight = integer(size);
                 }
-                [.., rate] if word.ends_with(b"bps") && is_measurement(rate) => {
+                [.., before]
+                    if word.ends_with(b"bps") && is_measurement(before)
+                        || (before, word) == (b"check", b"passed") =>
+                {
                     self.last_size = self.size_in_flight.take().or(self.last_size);
                 }
                 _ => {}

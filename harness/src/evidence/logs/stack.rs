@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use super::format::{Hit, tidy};
-use super::story::{Sighting, Story};
+use super::story::{Sighting, Story, Witness};
 use crate::evidence::culprit;
 use crate::evidence::failure::Frame;
 
@@ -27,7 +27,7 @@ pub struct Stack {
     /// A frame whose number has been printed, but not yet the rest.
     announced: Option<usize>,
     last_address: Option<u64>,
-    last_line: u64,
+    last_spoke: (u64, usize),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +46,7 @@ pub enum Style {
 
 impl Stack {
     pub fn open(&mut self, style: Style, hit: &Hit) {
-        (self.style, self.last_line) = (Some(style), hit.place.line);
+        (self.style, self.last_spoke) = (Some(style), hit.moment());
     }
 
     pub fn close(&mut self) {
@@ -81,7 +81,8 @@ impl Stack {
     }
 
     pub fn expects(&self, style: Style, hit: &Hit) -> bool {
-        self.style == Some(style) && hit.place.line.saturating_sub(self.last_line) < LONGEST_PAUSE
+        self.style == Some(style)
+            && hit.place.line.saturating_sub(self.last_spoke.0) < LONGEST_PAUSE
     }
 
     pub fn is_about_to_print(&self, number: usize) -> bool {
@@ -126,15 +127,32 @@ enum Distance {
 /// groups `index` and `pc` are its number and address.
 pub fn add(story: &mut Story, style: Style, hit: &Hit, frame: Frame) {
     let (number, address) = (hit.number::<usize>("index"), hit.hex("pc"));
-    let Some(Sighting { stack, .. }) = owner(story, style, hit) else { return };
-    match stack.announced.take() {
-        Some(index) => {
-            stack.frames.get_mut(index).into_iter().for_each(|slot| *slot = frame.clone())
+    let Some(Sighting { stack, .. }) = owner(story, style, hit) else {
+        if style == Style::Numbered && number == Some(0) {
+            end_first_stacks(story, hit);
         }
+        return;
+    };
+    match stack.announced.take() {
+        Some(index) if index < stack.frames.len() => stack.frames[index] = frame,
+        Some(_) => {}
         None => stack.append(number, frame),
     }
     stack.last_address = address.or(stack.last_address);
-    stack.last_line = hit.place.line;
+    stack.last_spoke = hit.moment();
+}
+
+/// A stack that nobody awaits is an allocation's or another thread's, and must not lengthen the
+/// fault's. Only gfortran's ranks print over each other.
+fn end_first_stacks(story: &mut Story, hit: &Hit) {
+    for Sighting { stack, witness, place, .. } in &mut story.sightings {
+        if stack.style == Some(Style::Numbered)
+            && *witness != Witness::Runtime
+            && place.origin.may_be(hit.place.origin)
+        {
+            stack.close();
+        }
+    }
 }
 
 pub fn owner<'a>(story: &'a mut Story, style: Style, hit: &Hit) -> Option<&'a mut Sighting> {
@@ -147,14 +165,16 @@ pub fn owner<'a>(story: &'a mut Story, style: Style, hit: &Hit) -> Option<&'a mu
     });
     waiting.min_by_key(|Sighting { stack, place, .. }| {
         // Stacks begin in the order of their headings; later frames follow whoever spoke last.
-        let turn = if number == Some(0) { u64::MAX - stack.last_line } else { stack.last_line };
+        let turn = ((number == Some(0)).then_some(stack.last_spoke), Reverse(stack.last_spoke));
         let is_contested = number.is_some() || stack.announced.is_some();
         (
             stack.announced.is_none(),
             place.origin != hit.place.origin,
             number.is_some_and(|number| number != stack.next_number),
+            // A heading that gives the place itself is often followed by no stack.
+            stack.frames.is_empty() && stack.stand_in.is_some(),
             is_contested.then(|| stack.distance(address)),
-            Reverse(turn),
+            turn,
         )
     })
 }

@@ -1,9 +1,11 @@
 //! What the formats have found so far. One death can be told five times over, by a handler, a
 //! debugger, the kernel, a shell and the launcher, so each telling is kept apart until the end.
 
+use std::collections::HashMap;
+
 use super::Kind;
 use super::format::{Hit, Place};
-use super::prefix::Origin;
+
 use super::stack::Stack;
 use crate::evidence::failure::{Failure, FailureKind};
 use crate::evidence::signal;
@@ -17,7 +19,7 @@ const MOST_WARNINGS: usize = 16;
 pub struct Story {
     pub sightings: Vec<Sighting>,
     /// How many processes each witness has described, kept or not.
-    pub counts: [usize; Witness::Supervisor as usize + 1],
+    pub counts: HashMap<Quota, usize>,
     /// The first thing that went wrong with the job as a whole.
     pub job_failure: Option<JobFailure>,
     pub warnings: Vec<String>,
@@ -30,6 +32,10 @@ pub struct Story {
     pub lone_ranks: Vec<(String, u64)>,
 }
 
+/// A witness, and whether it tells of a process that merely exited or was killed. Those are
+/// counted apart, so that a thousand of them cannot crowd out the one that crashed.
+pub type Quota = (Witness, bool);
+
 pub struct JobFailure {
     pub kind: Kind,
     pub message: String,
@@ -37,7 +43,7 @@ pub struct JobFailure {
 }
 
 /// Who tells of a death, best informed first. A witness tells of each process once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Witness {
     Sanitizer,
     /// The signal handler of UCX or PSM, which runs before the MPI library's.
@@ -66,11 +72,12 @@ pub struct Sighting {
     pub code_number: Option<i32>,
     /// The thread that failed, as this witness numbers it.
     pub thread: Option<u32>,
-    /// The rank that this may be, if a launcher confirms it.
-    pub label: Option<u32>,
+
     pub doubt: Option<Doubt>,
     pub stack: Stack,
-    pub is_surplus: bool,
+    /// What it was counted against, once it has been.
+    pub quota: Option<Quota>,
+    is_surplus: bool,
 }
 
 /// Why a sighting may not be a failure of its own.
@@ -78,6 +85,8 @@ pub struct Sighting {
 pub enum Doubt {
     /// It may be of a launcher or a wrapper that only passed on a rank's fate.
     MayBeAnEcho,
+    /// It is from a launcher that also lists the processes that it killed itself.
+    MayBeAVictim,
     /// A debugger's stack with no word of a signal, perhaps of a process that is alive.
     MayBeAlive,
 }
@@ -85,12 +94,7 @@ pub enum Doubt {
 impl Story {
     /// Starts the account of a process, with all that the hit's groups say of it.
     pub fn begin(&mut self, witness: Witness, kind: FailureKind, hit: &Hit) -> &mut Sighting {
-        self.counts[witness as usize] += 1;
-        let is_surplus = self.counts[witness as usize] > MOST_SIGHTINGS;
-        // The latest surplus sighting stays, so that its further lines go to no other process.
-        if is_surplus {
-            self.sightings.retain(|sighting| !sighting.is_surplus || sighting.witness != witness);
-        }
+        self.count_latest(1);
         let mut sighting = Sighting {
             witness,
             place: hit.place,
@@ -98,27 +102,50 @@ impl Story {
             signal_number: None,
             code_number: None,
             thread: None,
-            label: None,
+
             doubt: None,
             stack: Stack::default(),
-            is_surplus,
+            quota: None,
+            is_surplus: false,
         };
         sighting.learn(hit);
-        match hit.place.origin {
-            _ if witness >= Witness::Launcher => {}
-            Origin::Rank(rank) => sighting.failure.rank = sighting.failure.rank.or(Some(rank)),
-            Origin::Label(label) => sighting.label = Some(label),
-            Origin::Unknown => {}
+        if witness < Witness::Launcher {
+            fill(&mut sighting.failure.rank, hit.place.origin.rank());
         }
         let index = self.sightings.len();
         self.sightings.push(sighting);
         &mut self.sightings[index]
     }
 
+    /// Counts the latest sighting as so many processes, now that its format has filled it in.
+    pub fn count_latest(&mut self, processes: usize) {
+        let Some(mut latest) = self.sightings.pop_if(|latest| latest.quota.is_none()) else {
+            return;
+        };
+        let is_minor = latest.failure.kind == FailureKind::Exit
+            || matches!(latest.signal_number, Some(9 | 15))
+            || is_clean_up(&latest.failure);
+        let count =
+            self.counts.entry(*latest.quota.insert((latest.witness, is_minor))).or_default();
+        latest.is_surplus = *count >= MOST_SIGHTINGS;
+        *count = count.saturating_add(processes);
+        // One surplus sighting stays for now, so that its further lines go to no other process.
+        if latest.is_surplus {
+            self.sightings
+                .retain(|earlier| !earlier.is_surplus || earlier.witness != latest.witness);
+        }
+        self.sightings.push(latest);
+    }
+
+    pub fn take_sightings(&mut self) -> Vec<Sighting> {
+        self.count_latest(1);
+        self.sightings.drain(..).filter(|sighting| !sighting.is_surplus).collect()
+    }
+
     /// A launcher's word that a process ended, by the signal `number` or else with a `status`.
-    pub fn launcher_saw(&mut self, hit: &Hit) {
+    pub fn launcher_saw(&mut self, hit: &Hit) -> &mut Sighting {
         let kind = if hit.get("number").is_some() { FailureKind::Crash } else { FailureKind::Exit };
-        self.begin(Witness::Launcher, kind, hit);
+        self.begin(Witness::Launcher, kind, hit)
     }
 
     /// The latest account by a witness that a further line of it can belong to.
@@ -195,6 +222,13 @@ impl Sighting {
         self.failure.signal = Some(signal.to_owned());
         self
     }
+}
+
+/// Whether a process died of one of the signals with which a job is ended from outside.
+pub fn is_clean_up(failure: &Failure) -> bool {
+    let signal = failure.signal.as_deref();
+    failure.kind == FailureKind::Crash
+        && matches!(signal, Some("SIGKILL" | "SIGTERM" | "SIGINT" | "SIGHUP" | "SIGPIPE"))
 }
 
 /// Open MPI prints a pid of 0 when it does not know it.

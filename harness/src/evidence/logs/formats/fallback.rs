@@ -13,9 +13,12 @@ pub static FORMAT: Format = Format::new(
         "RLIMIT_MEMLOCK",
         "UCX  ",
         "knem",
-        "CMA",
+        "kernel CMA",
         "alling back",
-        "PSM",
+        "can't open",
+        ": Unable to",
+        ": Failed to",
+        "unable to open",
     ],
     &[
         rule(
@@ -30,6 +33,7 @@ pub static FORMAT: Format = Format::new(
             r"Failed to create a completion queue|Open MPI has detected that there are UD-capable Verbs devices",
             warn,
         ),
+        rule(r"component_(?:find|repository_open): unable to open", warn),
         rule(r"RLIMIT_MEMLOCK is \d+ bytes", warn),
         rule(
             r"UCX (?:ERROR [^\n]{0,200}(?:locked memory|ibv_\w+)|WARN (?:transports?|network devices?) [^\n]{0,100}not available)",

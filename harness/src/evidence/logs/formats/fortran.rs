@@ -21,10 +21,16 @@ pub static FORMAT: Format = Format::new(
         rule(r"Program received signal (?<signal>SIG[A-Z]+):", |hit, story| {
             story.begin(Witness::Runtime, FailureKind::Crash, hit).stack.open(Style::Numbered, hit);
         }),
-        rule(r"Fortran runtime error:|^ERROR STOP\b", |hit, story| {
-            let sighting = story.begin(Witness::Runtime, FailureKind::Abort, hit);
-            sighting.saying(hit.sentence()).stack.open(Style::Numbered, hit);
-        }),
+        rule(
+            r"(?:At line (?<line>\d+) of file (?<file>\S+)[^\n]*\n)?Fortran runtime error:|^ERROR STOP\b",
+            |hit, story| {
+                let sighting = story.begin(Witness::Runtime, FailureKind::Abort, hit);
+                sighting.saying(hit.sentence()).stack.open(Style::Numbered, hit);
+                sighting.stack.stand_in = hit
+                    .get("file")
+                    .map(|file| stack::frame(None, None, Some(file), hit.number("line")));
+            },
+        ),
         rule(r"forrtl: (?:severe|error) \((?<error>\d+)\):", intel_error),
         rule(
             r"(?<module>[\w.+-]+) (?<pc>[0-9A-F]{16}|[0-9A-F]{8}) (?<function>\S+) (?<line>Unknown|\d+) (?<file>\S+)",

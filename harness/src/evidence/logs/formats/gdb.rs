@@ -1,12 +1,14 @@
 //! A gdb session, on a core or a live process. It prints the innermost frame when it stops and
 //! again with the stack, and may print every other thread's stack too.
 
+use std::slice;
+
 use super::numbered_frames;
-use crate::evidence::failure::FailureKind;
-use crate::evidence::logs::format::{Format, Hit, rule};
+use crate::evidence::failure::{FailureKind, Frame};
+use crate::evidence::logs::format::{Format, Hit, rule, tidy};
 use crate::evidence::logs::stack::Style;
-use crate::evidence::logs::story::{Doubt, Story, Witness};
-use crate::evidence::signal;
+use crate::evidence::logs::story::{Doubt, Story, Witness, fill};
+use crate::evidence::{culprit, signal};
 
 const FAULTS: [&str; 6] = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGSYS"];
 
@@ -17,7 +19,7 @@ pub static FORMAT: Format = Format::new(
         "received signal",
         "Program received",
         "[New ",
-        "Core was",
+        "dumped core",
         "(Thread 0x",
         "(LWP ",
     ],
@@ -72,7 +74,7 @@ fn stopped(hit: &Hit, story: &mut Story) {
 }
 
 /// Makes room for a stack that starts again at `#0`, or that no heading announced.
-pub fn begin_stack(hit: &Hit, story: &mut Story) {
+pub fn begin_stack(first: &Frame, hit: &Hit, story: &mut Story) {
     let sighting = match story.resume(Witness::Debugger, hit) {
         Some(sighting) if sighting.stack.expects(Style::Gdb, hit) => sighting,
         _ => {
@@ -82,4 +84,20 @@ pub fn begin_stack(hit: &Hit, story: &mut Story) {
         }
     };
     sighting.stack.start_again(hit);
+    if sighting.doubt.is_none() && culprit::find(slice::from_ref(first)).is_some() {
+        fill(
+            &mut sighting.failure.source_line,
+            first.line.and_then(|line| listed_source(line, hit.tail())),
+        );
+    }
+}
+
+/// Where it stops, gdb lists the line of source under its number, if it can find the file.
+fn listed_source(line: u32, after_the_frame: &str) -> Option<String> {
+    let number = line.to_string();
+    let mut listed =
+        after_the_frame.lines().take(4).filter_map(|text| text.split_once([' ', '\t']));
+    let (_, source) = listed.find(|(first_word, _)| *first_word == number)?;
+    Some(tidy(source))
+        .filter(|source| !source.contains("No such file") && !source.starts_with("in "))
 }

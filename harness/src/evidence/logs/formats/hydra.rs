@@ -17,6 +17,8 @@ pub static FORMAT: Format = Format::new(
         "APPLICATION",
         "status of rank",
         "collective abort",
+        "terminated badly",
+        "process manager error",
     ],
     &[
         rule(
@@ -28,8 +30,15 @@ pub static FORMAT: Format = Format::new(
             exit_string,
         ),
         rule(
-            r"exit status of rank (?<rank>\d+): (?:killed by signal (?<number>\d+)|return code (?<status>\d+))",
-            |hit, story| story.launcher_saw(hit),
+            r"(?:in job \d+ (?<host>\S+)_\d+ caused collective abort of all ranks )?[Ee]xit status of rank (?<rank>\d+): (?:killed by signal (?<number>\d+)|return code (?<status>\d+))",
+            |hit, story| story.launcher_saw(hit).doubt = Some(Doubt::MayBeAVictim),
+        ),
+        // It is fall-out, but a log that holds nothing else should not look healthy.
+        rule(
+            r"one of the processes terminated badly|process manager error waiting for completion",
+            |hit, story| {
+                story.warn(hit.sentence());
+            },
         ),
     ],
 );
@@ -39,6 +48,7 @@ pub static FORMAT: Format = Format::new(
 fn the_box(hit: &Hit, story: &mut Story) {
     let Some(code) = hit.number::<i32>("code") else { return };
     let sighting = story.begin(Witness::Launcher, FailureKind::Exit, hit);
+    sighting.doubt = Some(Doubt::MayBeAnEcho);
     if code < 256 && matches!(code & 127, 4 | 6..=11 | 15) {
         (sighting.failure.kind, sighting.signal_number) = (FailureKind::Crash, Some(code & 127));
     } else {
@@ -50,22 +60,30 @@ fn the_box(hit: &Hit, story: &mut Story) {
 fn exit_string(hit: &Hit, story: &mut Story) {
     let Some(combined) = hit.number::<i32>("or") else { return };
     let name = hit.get("words").and_then(signal::from_text).map(str::to_owned);
+    // Where SIGBUS is 10, it too gives 11 when ORed with SIGKILL.
+    let may_hide_sigbus =
+        story.architectures.iter().any(|arch| signal::name(10, Some(*arch)) == Some("SIGBUS"));
     let sighting = story.resume_or_begin(Witness::Launcher, FailureKind::Crash, hit);
+    sighting.doubt = Some(Doubt::MayBeAnEcho);
     match sighting.signal_number {
         Some(number) if number == combined => fill(&mut sighting.failure.signal, name),
         // The box showed a victim, so its pid and host are not the culprit's.
         Some(SIGKILL) => {
             (sighting.failure.pid, sighting.failure.host, sighting.signal_number) =
                 (None, None, None);
-            sighting.doubt = Some(Doubt::MayBeAnEcho);
             // SIGSEGV has all of SIGKILL's bits. Any other number could have been several signals.
-            match name.filter(|name| name == "SIGSEGV") {
+            match name.filter(|name| name == "SIGSEGV" && !may_hide_sigbus) {
                 Some(name) => sighting.failure.signal = Some(name),
                 None => {
                     _ = sighting
                         .saying(format!("a signal that gives {combined} when ORed with SIGKILL"))
                 }
             }
+        }
+        // With no box, an exit status of 1 reads "Hangup".
+        None if sighting.failure.kind == FailureKind::Crash && combined <= 3 => {
+            (sighting.failure.kind, sighting.failure.exit_status) =
+                (FailureKind::Exit, Some(combined));
         }
         None if sighting.failure.kind == FailureKind::Crash => {
             (sighting.failure.signal, sighting.signal_number) = (name, Some(combined));

@@ -1,7 +1,7 @@
 //! Intel MPI's launcher, which prints a box for every rank, those that it killed included.
 
 use crate::evidence::logs::format::{Format, Hit, rule};
-use crate::evidence::logs::story::Story;
+use crate::evidence::logs::story::{Doubt, Story};
 use crate::target::Arch;
 
 pub static FORMAT: Format = Format::new(
@@ -13,6 +13,6 @@ pub static FORMAT: Format = Format::new(
 );
 
 fn the_box(hit: &Hit, story: &mut Story) {
-    story.launcher_saw(hit);
+    story.launcher_saw(hit).doubt = Some(Doubt::MayBeAVictim);
     story.mention(Arch::X86_64);
 }

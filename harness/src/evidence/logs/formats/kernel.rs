@@ -56,7 +56,7 @@ pub static FORMAT: Format = Format::new(
         // arm64, old and new, and arm.
         rule(
             logged!(
-                r"\S+\[(?<pid>\d+)\]: unhandled (?<cause>[\w\s]{1,40}?) \(\d+\) at (?<address>0x[[:xdigit:]]+), (?:esr|code) \w+"
+                r"[^\s\[]+(?:\[(?<pid>\d+)\])?: unhandled (?<cause>[\w\s]{1,40}?) \(\d+\) at (?<address>0x[[:xdigit:]]+), (?:esr|code) \w+"
             ),
             described,
         ),
@@ -96,6 +96,9 @@ pub static FORMAT: Format = Format::new(
             if let Some(sighting) = recent(hit, story) {
                 fill(&mut sighting.failure.pid, hit.number("task"));
             }
+        }),
+        rule(logged!(r"potentially unexpected fatal signal (?<number>\d+)"), |hit, story| {
+            _ = fault(hit, story)
         }),
         // MIPS names no pid, and the module on a line of its own.
         rule(

@@ -17,6 +17,8 @@ const LIBRARY: &str = "A library is missing or is the wrong version. Run `ldd` o
     non-interactive shell on each node.";
 const TRANSPORT: &str =
     "A transport or component that the job needs is not built in, or found no device.";
+const NETWORK: &str =
+    "The nodes cannot reach each other. Check that their names resolve, and their firewalls.";
 const ROOT: &str = "Open MPI does not run as root unless given --allow-run-as-root.";
 const ALONE: &str = "The job had too few ranks for the program. If enough were asked for, each ran as \
     rank 0 of 1: the launcher and the program's MPI library come from different installs.";
@@ -57,6 +59,12 @@ pub static FORMAT: Format = Format::new(
         "invalid for 1",
         "two processes",
         "0 of 1",
+        "ank 0/1",
+        "firewalls",
+        "HYDU_sock_connect",
+        "pair of MPI",
+        "lost communication",
+        "a TCP connection",
         "0 out of 1",
         "unable to start",
         "unrecognized argument",
@@ -84,15 +92,19 @@ pub static FORMAT: Format = Format::new(
             |hit, story| failed(hit, story, SLOTS),
         ),
         rule(
-            r"unable to (?:launch the specified application|find the specified executable|start the specified application)|execvp error on file|error: execve\(\):|Exec format error|\bmpi(?:run|exec): (?:command )?not found",
+            r"unable to (?:launch the specified application|find the specified executable|start the specified application)|execvp error|error: execve\(\):|Exec format error|\bmpi(?:run|exec): (?:command )?not found",
             |hit, story| failed(hit, story, PROGRAM),
+        ),
+        rule(
+            r"unable to connect to server \S+ at port|unable to get host address for|has lost communication with (?:a remote|its) daemon|unable to complete a TCP connection",
+            |hit, story| failed(hit, story, NETWORK),
         ),
         rule(r"error while loading shared libraries:|symbol lookup error:", |hit, story| {
             failed(hit, story, LIBRARY)
         }),
         rule(r"has detected an attempt to run as root", |hit, story| failed(hit, story, ROOT)),
         rule(
-            r"A requested component was not found|No components were able to be opened in the|PML \w+ cannot be selected",
+            r"A requested component was not found|No components were able to be opened in the|PML \w+ cannot be selected|At least one pair of MPI processes are unable to reach",
             |hit, story| failed(hit, story, TRANSPORT),
         ),
         rule(r"appears to have been direct launched|singletons will be started", |hit, story| {
@@ -111,7 +123,9 @@ pub static FORMAT: Format = Format::new(
             },
         ),
         rule(r"Benchmark \w+ invalid for 1 processes", |hit, story| alone(hit, story, u64::MAX)),
-        rule(r"(?i:rank|process|task|am):? 0 (?:out )?of 1\b", |hit, story| alone(hit, story, 2)),
+        rule(r"\b(?:(?i:rank|process|task|I am):? 0 (?:out )?of 1|[Rr]ank 0/1)\b", |hit, story| {
+            alone(hit, story, 2)
+        }),
         rule(r"All processes entering MPI_Finalize", |hit, story| {
             story.finalizing_since = Some(hit.place.line)
         }),
@@ -124,6 +138,7 @@ fn failed(hit: &Hit, story: &mut Story, hint: &'static str) {
 
 /// One process that is alone may be meant to be. Two that say so together are a job that fell apart.
 fn alone(hit: &Hit, story: &mut Story, within_lines: u64) {
+    const MOST_REMEMBERED: usize = 32;
     let words = hit.matched();
     match story.lone_ranks.iter().find(|(earlier, _)| *earlier == words) {
         Some((_, line)) if hit.place.line.abs_diff(*line) <= within_lines => {
@@ -131,7 +146,7 @@ fn alone(hit: &Hit, story: &mut Story, within_lines: u64) {
         }
         _ => {
             story.lone_ranks.retain(|(earlier, _)| *earlier != words);
-            story.lone_ranks.truncate(32);
+            story.lone_ranks.truncate(MOST_REMEMBERED);
             story.lone_ranks.push((words, hit.place.line));
         }
     }

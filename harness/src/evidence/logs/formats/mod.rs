@@ -1,6 +1,7 @@
 //! One file for each program whose words can turn up in a log.
 
 mod backtrace;
+mod cray;
 mod fallback;
 mod fortran;
 mod gdb;
@@ -15,9 +16,9 @@ mod numbered_frames;
 mod open_mpi_banner;
 mod open_mpi_errors;
 mod open_mpi_launcher;
-mod pals;
 mod petsc;
 mod psm;
+mod python;
 mod qemu;
 mod sanitizer;
 mod shell;
@@ -35,12 +36,13 @@ pub static FORMATS: &[&Format] = &[
     &mvapich::FORMAT,
     &hydra::FORMAT,
     &intel_mpi::FORMAT,
-    &pals::FORMAT,
+    &cray::FORMAT,
     &slurm::FORMAT,
     &ucx::FORMAT,
     &psm::FORMAT,
     &fortran::FORMAT,
     &petsc::FORMAT,
+    &python::FORMAT,
     &sanitizer::FORMAT,
     &glibc::FORMAT,
     &gdb::FORMAT,

@@ -20,11 +20,21 @@ macro_rules! attributed {
 }
 
 pub static FORMAT: Format = Format::new(
-    &["Fatal error", "error stack", ".: ", "Abort(", "Assertion", "internal ABORT", "MPI routine"],
+    &[
+        "Fatal error",
+        "error in PMPI",
+        "error in MPI",
+        "error stack",
+        "..: ",
+        "Abort(",
+        "Assertion",
+        "internal ABORT",
+        "MPI routine",
+    ],
     &[
         rule(
             attributed!(
-                r"(?<words>Fatal error in (?<call>(?:P?MPI|internal)\w+):(?: [\w\x20!-]+)?)(?:, error stack:)?"
+                r"(?<words>Fatal error in (?<call>(?:P?MPI|internal)\w+):(?: [\w\s!-]{1,60}?, error stack:| [\w\x20!-]+)?)"
             ),
             fatal_error,
         ),
@@ -37,7 +47,7 @@ pub static FORMAT: Format = Format::new(
                 begin(FailureKind::Abort, hit, story).failure.exit_status = hit.number("code");
             },
         ),
-        rule(r"Assertion failed in file (?<file>\S+) at line (?<line>\d+):", |hit, story| {
+        rule(r"Assertion failed in file \S+ at line", |hit, story| {
             let sighting = story.begin(Witness::MpiLibrary, FailureKind::Abort, hit);
             sighting.saying(hit.sentence()).stack.open(Style::Symbols, hit);
         }),
@@ -62,15 +72,17 @@ pub static FORMAT: Format = Format::new(
 
 fn begin<'a>(kind: FailureKind, hit: &Hit, story: &'a mut Story) -> &'a mut Sighting {
     let rank = ["cray", "client", "process"].into_iter().find_map(|group| hit.number(group));
-    // Cray's MPICH says it all a second time, under `aborting job:` and without the rank.
-    let repeats = hit.get("again").is_some() && rank.is_none();
-    let earlier = story
+    // Cray's MPICH and old MPICH2 say it all twice, and give the rank only one of the times.
+    let first_time = story
         .resume(Witness::MpiLibrary, hit)
-        .filter(|_| repeats)
-        .and_then(|earlier| earlier.failure.rank);
+        .filter(|first| hit.get("again").is_some() && first.failure.kind == kind);
+    let earlier = first_time.and_then(|first| {
+        fill(&mut first.failure.rank, rank);
+        first.failure.rank
+    });
     let sighting = story.begin(Witness::MpiLibrary, kind, hit);
     fill(&mut sighting.failure.rank, rank.or(earlier));
-    sighting.failure.message = hit.owned("words");
+    sighting.failure.message = hit.owned("words").map(|words| words.replace(", error stack:", ""));
     sighting
 }
 

@@ -18,7 +18,7 @@ pub static FORMAT: Format = Format::new(
         ),
         rule(
             r"(?:\[(?<host>[\w.-]+):mpispawn_\d+\]\[\w+\] )?MPI process \(rank: (?<rank>\d+), pid: (?<pid>\d+)\) (?:terminated with signal (?<number>\d+)|exited with status (?<status>\d+))",
-            |hit, story| story.launcher_saw(hit),
+            |hit, story| _ = story.launcher_saw(hit),
         ),
     ],
 );

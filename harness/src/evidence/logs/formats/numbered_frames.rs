@@ -10,25 +10,39 @@ use crate::evidence::logs::format::{Format, Hit, compile, rule};
 use crate::evidence::logs::stack::{self, Style};
 use crate::evidence::logs::story::{Story, Witness};
 
+/// In lines.
+const LONGEST_FRAME: usize = 12;
+
 pub static FORMAT: Format = Format::new(
     &[
         "#0 ", "#1 ", "#2 ", "#3 ", "#4 ", "#5 ", "#6 ", "#7 ", "#8 ", "#9 ", "  0x0", " 0x0000",
         ") at ",
     ],
     &[rule(
-        r"#(?<index>\d+) (?:(?<pc>0x[[:xdigit:]]+)(?: in\b)?|(?<start><signal handler called>|[A-Za-z_][^\n#]{0,300}?\s\((?:\)|\s*\w+=)))",
+        r"#(?<index>\d+) (?:(?<pc>0x[[:xdigit:]]+)(?: in\b)?|(?<start><signal handler called>|[A-Za-z_(][^\n#]*?\s\((?:\)|\s*\w+=)))",
         frame,
     )],
 );
 
 fn frame(hit: &Hit, story: &mut Story) {
-    let text = format!("{}{}", hit.get("start").unwrap_or_default(), hit.tail());
+    let mut lines = hit.tail().lines();
+    let mut text =
+        format!("{}{}", hit.get("start").unwrap_or_default(), lines.next().unwrap_or_default());
+    // A frame goes on while its arguments do, and then has a line more for its place.
+    for line in lines.take(LONGEST_FRAME) {
+        let is_whole =
+            !text.trim().is_empty() && text.matches('(').count() <= text.matches(')').count();
+        text = text + "\n" + line;
+        if is_whole && !line.starts_with('(') && !line.ends_with("at") && !line.ends_with("from") {
+            break;
+        }
+    }
     // Where others have a bare name, gdb has arguments, even if none.
     let Some(frame) = gdb_frame(&text) else {
         return stack::add(story, Style::Numbered, hit, other_frame(&text));
     };
     if hit.get("index") == Some("0") || story.resume(Witness::Debugger, hit).is_none() {
-        gdb::begin_stack(hit, story);
+        gdb::begin_stack(&frame, hit, story);
     }
     stack::add(story, Style::Gdb, hit, frame);
 }
@@ -45,7 +59,7 @@ pub fn where_gdb_stopped(tail: &str) -> Option<Frame> {
 fn gdb_frame(text: &str) -> Option<Frame> {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
         compile(
-            r"\A\s*(?:(?<handler><signal handler called>)|(?<function>[^\n]{1,1000}?) \((?:\)|\.\.\.|\s*[\w@]+=))",
+            r"\A\s*(?:(?<handler><signal handler called>)|(?<function>(?:[^\n]|\n[^\n(]*\))+?) \((?:\)|\.\.\.|\s*[\w@]+=))",
         )
     });
     static PLACE: LazyLock<Regex> = LazyLock::new(|| {
@@ -72,22 +86,18 @@ fn gdb_frame(text: &str) -> Option<Frame> {
 fn other_frame(text: &str) -> Frame {
     static PARTS: LazyLock<Regex> = LazyLock::new(|| {
         compile(concat!(
-            r"\A(?:\s(?<function>[^\s(][^\n]{0,1000}?))??",
+            r"\A(?:\s(?<function>[^\s(][^\n]*?))??",
             r"(?: \((?<module>[^\s()]+)\s?\+\s?0x(?<offset>[[:xdigit:]]+)\)",
             r"|(?:\n[^\n]{0,80}?\bat| at)? (?<file>[^\s:]+):(?<line>\d+)\b",
             r"|\z)",
         ))
     });
-    // What lies beyond the next line is no part of this frame.
-    let text = text.split_inclusive('\n').take(2).collect::<String>();
-    let first_line = text.lines().next().unwrap_or_default();
-    let continues = first_line.trim().is_empty()
-        || text[first_line.len()..].contains("at ")
-        || !text[first_line.len()..].trim().contains(' ');
-    let parts = PARTS
-        .captures(text.as_bytes())
-        .filter(|_| continues)
-        .or_else(|| PARTS.captures(first_line.as_bytes()));
+    // The next line belongs to the frame only if it gives its place.
+    let (first_line, next_line) = text.split_once('\n').unwrap_or((text, ""));
+    let continues =
+        first_line.trim().is_empty() || next_line.contains("at ") || !next_line.contains(' ');
+    let whole = PARTS.captures(text.as_bytes()).filter(|_| continues);
+    let parts = whole.or_else(|| PARTS.captures(first_line.as_bytes()));
     let part = |name| text.get(parts.as_ref()?.name(name)?.range());
     let line = part("line").and_then(|line| line.parse().ok());
     let offset = part("offset").and_then(|offset| u64::from_str_radix(offset, 16).ok());

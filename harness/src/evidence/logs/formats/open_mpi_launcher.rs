@@ -6,10 +6,10 @@ use crate::evidence::logs::story::Doubt;
 use crate::evidence::logs::story::{Story, Witness};
 
 pub static FORMAT: Format = Format::new(
-    &["noticed", "exited on", "Process name:", "non-zero", "exiting due", "exiting improperly"],
+    &["noticed", "exited on", "Process name:", "non-zero", "exited due", "due to process"],
     &[
         rule(
-            r"noticed that (?:process|job) rank (?<rank>\d+) with PID (?<pid>\d+) on node (?<host>\S+) exited on signal (?<number>\d+)(?: \((?<signal>[^()]{1,60}))?",
+            r"noticed that (?:process|job) rank (?<rank>\d+) with PID (?<pid>\d+) on node (?:(?<host>\S+) )?exited on signal (?<number>\d+)(?: \((?<signal>[^()]{1,60}))?",
             death,
         ),
         rule(
@@ -22,8 +22,11 @@ pub static FORMAT: Format = Format::new(
             sighting.doubt = Some(Doubt::MayBeAnEcho);
         }),
         rule(
-            r"has exited due to process rank (?<rank>\d+) with PID (?<pid>\d+) on node (?<host>\S+) exiting",
-            death,
+            r"has exited due to process rank (?<rank>\d+) with PID (?<pid>\d+) on node (?<host>\S+) (?:(?<early>exiting)|calling)",
+            |hit, story| {
+                let message = hit.get("early").map(|_| "exited without MPI_Finalize".to_owned());
+                story.launcher_saw(hit).failure.message = message;
+            },
         ),
     ],
 );

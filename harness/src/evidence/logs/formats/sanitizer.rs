@@ -17,11 +17,6 @@ pub static FORMAT: Format = Format::new(
             r"(?<file>[^\s:]+):(?<line>\d+)(?::\d+)?: (?<words>runtime error:(?: [a-z\s]{1,40}misaligned address (?<address>0x[[:xdigit:]]+))?)",
             undefined_behaviour,
         ),
-        rule(r"SUMMARY: \w+Sanitizer:|(?:allocated|freed) by thread", |hit, story| {
-            if let Some(sighting) = story.resume(Witness::Sanitizer, hit) {
-                sighting.stack.close();
-            }
-        }),
     ],
 );
 

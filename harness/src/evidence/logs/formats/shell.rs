@@ -10,7 +10,7 @@ macro_rules! around_a_signal {
     ($before:literal, $after:literal) => {
         concat!(
             $before,
-            r"(?<signal>(?i:Segmentation fault|Bus error|Illegal (?:hardware )?instruction|Floating[\s-]point exception|Abort(?:ed| trap)?|Killed|Bad system call|Trace/breakpoint trap))(?:: \d+)?",
+            r"(?<signal>(?:Segmentation [Ff]ault|Bus error|Illegal instruction|Floating[\s-]point exception|Aborted|Abort trap|Killed|Bad system call|Trace/breakpoint trap))(?:: \d+)?",
             $after
         )
     };
@@ -24,6 +24,7 @@ pub static FORMAT: Format = Format::new(
         "point exception",
         "Aborted",
         "Abort trap",
+        "zsh:",
         "Killed",
         "dumped)",
         "***Exception",
@@ -38,14 +39,15 @@ pub static FORMAT: Format = Format::new(
         ),
         rule(around_a_signal!("^", r"(?:\x20*\(core dumped\)|$)"), death),
         rule(
-            around_a_signal!(
-                r"(?:\[\d+\][+-] (?:(?<pid>\d+) )?|zsh: )",
-                r"\b(?:\s*\(core dumped\))?"
-            ),
+            around_a_signal!(r"\[\d+\][+-] (?:(?<pid>\d+) )?", r"\b(?:\s*\(core dumped\))?"),
             death,
         ),
         rule(around_a_signal!("", r" \(core dumped\)"), echo),
         rule(around_a_signal!(r"\*\*\* \[[^\]\n]+\] ", r"\b(?: \(core dumped\))?"), echo),
+        rule(
+            r"(?:zsh:|^(?<pid>\d+)) (?<signal>segmentation fault|bus error|abort|illegal hardware instruction)(?: \(core dumped\)|\x20\x20)",
+            echo,
+        ),
         rule(r"\*\*\*Exception: (?<signal>SegFault|Illegal|Bus error)", echo),
     ],
 );

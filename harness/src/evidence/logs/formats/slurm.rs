@@ -34,10 +34,9 @@ fn tasks_ended(hit: &Hit, story: &mut Story) {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse::<u32>()) else { continue };
         let mut ranks = first..=last;
-        let room = MOST_SIGHTINGS.saturating_sub(story.counts[Witness::Launcher as usize]);
-        for rank in ranks.by_ref().take(room) {
+        for rank in ranks.by_ref().take(MOST_SIGHTINGS + 1) {
             story.begin(Witness::Launcher, kind, hit).failure.rank = Some(rank);
         }
-        story.counts[Witness::Launcher as usize] += ranks.count();
+        story.count_latest(ranks.count().saturating_add(1));
     }
 }

@@ -27,10 +27,7 @@ pub static FORMAT: Format = Format::new(
         // Hydra, and Intel MPI's version of it.
         rule(r"APPLICATION TIMED OUT|job ending due to (?:application )?timeout", timed_out),
         // Slurm, PBS and LSF.
-        rule(
-            r"CANCELLED AT \S+ DUE TO TIME LIMIT|job killed: walltime|TERM_RUNLIMIT: job killed",
-            timed_out,
-        ),
+        rule(r"DUE TO TIME LIMIT|job killed: walltime|TERM_RUNLIMIT: job killed", timed_out),
         // CTest, sbuild and coreutils.
         rule(
             r"\*\*\*Timeout |Build killed with signal \w+ after \d+ minutes of inactivity|timeout: sending signal",

@@ -22,10 +22,16 @@ pub static FORMAT: Format = Format::new(
             ),
             caught_signal,
         ),
-        rule(prefixed!(r"(?<source>[\w.+-]+:\d+) (?<words>Assertion|Fatal:)"), fatal_error),
+        rule(
+            concat!(
+                "(?:",
+                prefixed!(r")?(?<source>[\w+-]+\.(?:c|h|cc|inl):\d+) (?<words>Assertion|Fatal:)")
+            ),
+            fatal_error,
+        ),
         rule(r"==== backtrace (?:\(tid:\s*(?<tid>\d+)\) )?====", backtrace),
         rule(
-            r"\b(?<index>\d+) 0x[[:xdigit:]]{8,16} (?<function>[^\n]{1,300}?)\(\) (?<file>\S*):(?<line>\d+)",
+            r"\b(?<index>\d+) 0x[[:xdigit:]]{8,16} (?<function>[^\s()]+(?:\x20[^\s()\d][^\s()]*)*)\(\) (?<file>\S*):(?<line>\d+)",
             |hit, story| {
                 let frame =
                     stack::frame(hit.get("function"), None, hit.get("file"), hit.number("line"));
