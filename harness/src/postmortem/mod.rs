@@ -61,9 +61,9 @@ pub fn debugger(
         .args(["-iex", &format!("set debug-file-directory /usr/lib/debug:{root}/usr/lib/debug")]);
     command.arg(format!("--core={}", stage.core));
     command.args(stage.executable.iter().map(|executable| format!("--se={executable}")));
-    // Once the libraries are open, the user's relative paths should mean what they did.
+    // gdb opens libraries again as it needs them, so it must stay where it is. Sources may be here.
     if let Ok(folder) = std::env::current_dir() {
-        command.args(["-ex", &format!("cd {}", folder.display())]);
+        command.args(["-iex", &format!("directory {}", folder.display())]);
     }
     Ok(Debugger { command, _stage: stage })
 }
@@ -78,6 +78,11 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
             stage.size, stage.facts.expected_size
         ));
     }
+    if stage.facts.signal.is_none() {
+        notes.push(
+            "The core records no signal, so it may have been taken from a running process.".into(),
+        );
+    }
     if stage.executable.is_none() {
         let program = stage.facts.executable.as_ref().unwrap_or(&stage.facts.command);
         notes.push(format!("No file here is known to be the build of {program} that ran; name it to get its frames."));
@@ -88,10 +93,8 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
             Vec::new()
         });
     let frames = threads.into_iter().next().map(|thread| thread.frames).unwrap_or_default();
-    let culprit =
-        culprit::find(&frames).and_then(|index| frames.get(index)).cloned().unwrap_or_default();
     let facts = stage.facts;
-    Ok(Failure {
+    let mut failure = Failure {
         kind: if facts.signal.as_deref() == Some("SIGABRT") {
             FailureKind::Abort
         } else {
@@ -101,12 +104,12 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
         code: facts.code,
         address: facts.address,
         pid: facts.pid,
-        culprit_function: culprit.function,
-        culprit_module: culprit.module,
         core_note: (!notes.is_empty()).then(|| notes.join(" ")),
         frames,
         ..Failure::default()
-    })
+    };
+    culprit::blame(&mut failure);
+    Ok(failure)
 }
 
 fn unwind_staged(stage: &Stage) -> Result<String, String> {

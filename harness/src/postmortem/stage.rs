@@ -1,10 +1,10 @@
 //! A temporary folder in which a tool can open a core and find only the right files.
 //!
-//! Before version 0.192 elfutils has no sysroot, and neither it nor gdb refuses every wrong library.
+//! eu-stack 0.188 has no sysroot, and neither it nor gdb refuses every wrong library.
 //! So the paths in a copy of the core are made relative, and the tools run in a folder that has a link
 //! at each of those paths for which the right file is known, and nothing else.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::symlink;
@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use super::scratch_core::ScratchCore;
 use crate::evidence::core_file::{self, CoreFile, FIRST_PAGE, Module};
+use crate::target::Target;
 
 pub struct Stage {
     pub facts: CoreFile,
@@ -25,6 +26,8 @@ pub struct Stage {
     pub root: Utf8PathBuf,
     pub executable: Option<Utf8PathBuf>,
     pub loaded_libraries: Vec<String>,
+    /// By the paths that the tools see.
+    host_paths: HashMap<String, String>,
     _folder: TempDir,
 }
 
@@ -58,7 +61,7 @@ impl Stage {
         let program =
             facts.modules.iter().find(|module| Some(&module.path) == facts.executable.as_ref());
         let executable = match executable {
-            Some(given) => Some(checked_executable(given, program)?),
+            Some(given) => Some(checked_executable(given, facts.target, program)?),
             None => program.and_then(|program| files.find(program)),
         };
         if let Some(executable) = &executable {
@@ -69,6 +72,11 @@ impl Stage {
                 if Some(module) == program { executable.clone() } else { files.find(module) };
             files.link(&module.path, file);
         }
+        let mut host_paths: HashMap<String, String> = facts
+            .modules
+            .iter()
+            .map(|module| (relative(&module.path).into(), module.path.clone()))
+            .collect();
         let libraries = scratch.loaded_libraries();
         for library in &libraries {
             let mapped =
@@ -79,33 +87,43 @@ impl Stage {
                 &library.path,
                 mapped.and_then(|module| files.find(module)).or_else(|| files.find(&as_loaded)),
             );
-            scratch.rename_library(library, relative(&library.path).as_str())?;
+            let staged = relative(&library.path);
+            scratch.rename_library(library, staged.as_str())?;
+            host_paths.insert(staged.into(), mapped.unwrap_or(&as_loaded).path.clone());
         }
-        scratch.rename_mapped_files(|path| relative(path).into())?;
+        scratch.rewrite_notes(|path| relative(path).into())?;
         files.link("/usr/lib/debug", sysroot.as_ref().map(|sysroot| sysroot.join("usr/lib/debug")));
 
-        let executable = match (program, executable) {
-            (Some(program), Some(_)) => Some(relative(&program.path)),
-            (_, executable) => executable,
-        };
-        let loaded_libraries = libraries.into_iter().map(|library| library.path).collect();
-        Ok(Self { facts, size, core, root, executable, loaded_libraries, _folder: folder })
+        // A guest's core does not say where its program was, but the program's place in the sysroot does.
+        let program_path = program
+            .map(|program| program.path.as_str())
+            .or_else(|| Some(executable.as_ref()?.strip_prefix(sysroot.as_ref()?).ok()?.as_str()));
+        let staged_program = executable.as_ref().and(program_path).map(relative);
+        if let Some(path) = &staged_program {
+            files.link(path.as_str(), executable.clone());
+            host_paths.insert(path.to_string(), format!("/{path}"));
+        }
+        Ok(Self {
+            executable: staged_program.or(executable),
+            loaded_libraries: libraries.into_iter().map(|library| library.path).collect(),
+            facts,
+            size,
+            core,
+            root,
+            host_paths,
+            _folder: folder,
+        })
     }
 
-    /// Gives the modules in a tool's output the paths that they had on the host.
+    /// Gives the modules in a tool's output the paths that their files have on the host and in the sysroot.
     pub fn with_host_paths(&self, text: &str) -> String {
-        let paths =
-            self.facts.modules.iter().map(|module| &module.path).chain(&self.loaded_libraries);
-        let staged: BTreeSet<String> = paths.map(|path| relative(path).into()).collect();
         let text = text.replace(&format!("{}/", self.root), "");
         let mut lines = text.lines().map(|line| {
-            let starts = line.match_indices(' ').map(|(space, _)| space + 1);
-            match starts.into_iter().find(|&start| staged.contains(line[start..].trim_end())) {
-                Some(start) if !line.starts_with('#') => {
-                    format!("{}/{}", &line[..start], &line[start..])
-                }
-                _ => line.into(),
-            }
+            let restored = line.match_indices(' ').find_map(|(space, _)| {
+                let (before, path) = line.split_at(space + 1);
+                Some(format!("{before}{}", self.host_paths.get(path.trim_end())?))
+            });
+            restored.filter(|_| !line.starts_with('#')).unwrap_or_else(|| line.into())
         });
         lines.join("\n") + "\n"
     }
@@ -145,9 +163,18 @@ impl Files<'_> {
     }
 }
 
-fn checked_executable(given: &Utf8Path, program: Option<&Module>) -> io::Result<Utf8PathBuf> {
+fn checked_executable(
+    given: &Utf8Path,
+    target: Target,
+    program: Option<&Module>,
+) -> io::Result<Utf8PathBuf> {
     let file =
         given.canonicalize_utf8().map_err(|error| io::Error::other(format!("{given}: {error}")))?;
+    if Target::from_elf_header(&first_page(&file)?) != Some(target) {
+        return Err(io::Error::other(format!(
+            "{given} is not a {target} program, as the core's was"
+        )));
+    }
     match program.and_then(|program| program.build_id.as_ref()) {
         Some(wanted) if build_id_of(&file).as_ref() != Some(wanted) => Err(io::Error::other(
             format!("{given} is not the program that left this core, whose build id is {wanted}"),
