@@ -60,6 +60,11 @@ impl Cues {
     pub fn find(line: &[u8], mut mention: impl FnMut(Arch)) -> Self {
         let (search, meanings) = &*SEARCH;
         let mut cues = Self::default();
+        // Most of a benchmark's output is bare numbers, which this rules out far faster than a search.
+        if line.iter().fold(0, |highest, byte| highest.max(*byte)) <= b'9' && !line.contains(&b'#')
+        {
+            return cues;
+        }
         for found in search.find_overlapping_iter(line) {
             match meanings[found.pattern()] {
                 Meaning::Format(index) => cues.formats |= 1 << index,

@@ -2,12 +2,12 @@
 //!
 //! ```text
 //! bytes -> lines -> prefix -> cues -+-> rows                                  -+-> Triage
-//!                                   +-> passage -> formats -> story -> reconcile
+//!                                   +-> passage -> formats -> story -> process -> reconcile
 //! ```
 //!
 //! Most lines stop at `cues`, one pass of a multi-string search. The few around a cue form a passage,
 //! which the formats' patterns read without regard to line breaks. What they find are sightings, and
-//! `reconcile` decides which sightings are the same process.
+//! `process` decides which are of the same process. `reconcile` tells causes from fall-out.
 
 mod cues;
 mod format;

@@ -29,12 +29,12 @@ pub struct Passage {
 impl Passage {
     pub fn read(&mut self, line: Line, formats: u64, story: &mut Story) {
         if self.formats == 0 {
-            let (mut text, origin, number) = std::mem::take(&mut self.previous);
             if formats == 0 {
-                line.text.clone_into(&mut text);
-                self.previous = (text, line.origin, line.number);
+                line.text.clone_into(&mut self.previous.0);
+                (self.previous.1, self.previous.2) = (line.origin, line.number);
                 return;
             }
+            let (text, origin, number) = std::mem::take(&mut self.previous);
             self.push(Line { text: &text, origin, number });
         }
         self.push(line);

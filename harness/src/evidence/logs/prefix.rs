@@ -8,6 +8,7 @@ use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
 use super::lines::LONGEST_LINE;
+use super::rows::integer;
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
@@ -133,6 +134,11 @@ fn without_wrappers(mut text: &[u8]) -> (Origin, &[u8]) {
     });
     let mut origin = Origin::Unknown;
     loop {
+        // A bare number starts most lines of a table, and no prefix: this spares them the search.
+        let start = text.trim_ascii_start();
+        if leading_number(start).is_some_and(|(_, rest)| rest.starts_with(b" ")) {
+            return (origin, start);
+        }
         text = &text[WRAPPERS.find(text).map_or(0, |found| found.end())..];
         // The innermost label wins: CTest's number can stand before a launcher's.
         let Some((label, rest)) = leading_label(text.trim_ascii_start()) else {
@@ -215,5 +221,5 @@ fn trailing_brackets(text: &[u8]) -> Option<(&[u8], &[u8])> {
 fn leading_number(text: &[u8]) -> Option<(u32, &[u8])> {
     let (digits, rest) =
         text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
-    Some((str::from_utf8(digits).ok()?.parse().ok()?, rest))
+    Some((integer(digits).filter(|_| !digits.is_empty())?.try_into().ok()?, rest))
 }

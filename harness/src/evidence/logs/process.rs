@@ -85,7 +85,12 @@ impl Process {
             telling.witness() == Witness::Launcher && self.witness() != Witness::Launcher;
         match known.rank {
             // Two pids under one rank are two runs, unless the launcher's pid is a wrapper's.
-            Some(known_rank) => known_rank == rank && (from_launcher || agree(known.pid, told.pid)),
+            Some(known_rank) => {
+                known_rank == rank
+                    && (from_launcher
+                        || agree(known.pid, told.pid)
+                            && same_host(known.host.as_deref(), told.host.as_deref()))
+            }
             // A label that the launcher's own lines lack is one that it added: a rank.
             None => {
                 from_launcher && self.origin == Origin::Label(rank) && telling.origin != self.origin
@@ -112,12 +117,10 @@ impl Process {
     fn may_have_fate_of(&self, telling: &Self) -> bool {
         let (known, told) = (&self.failure, &telling.failure);
         match (known.kind, told.kind) {
-            _ if telling.doubt == Some(Doubt::MayBeAlive) => {
+            _ if telling.doubt == Some(Doubt::Alive) => {
                 !is_clean_up(known) && self.may_have_stack_of(told)
             }
-            _ if self.doubt == Some(Doubt::MayBeAlive) => {
-                told.signal.is_some() && !is_clean_up(told)
-            }
+            _ if self.doubt == Some(Doubt::Alive) => told.signal.is_some() && !is_clean_up(told),
             (_, FailureKind::Exit) => {
                 !is_clean_up(known) || telling.witness() == Witness::Supervisor
             }
@@ -156,7 +159,7 @@ impl Process {
             _ => {
                 known.kind == FailureKind::Exit
                     || is_clean_up(known)
-                    || self.doubt == Some(Doubt::MayBeAlive)
+                    || self.doubt == Some(Doubt::Alive)
             }
         };
         if knows_better {

@@ -64,9 +64,11 @@ fn name_signals(sightings: &mut [Sighting], architectures: &[Arch]) {
     let name = |number: i32| {
         let in_print =
             printed.iter().find(|(known, _)| *known == number).map(|(_, name)| name.as_str());
-        let by_machine = architectures.iter().map(|arch| signal::name(number, Some(*arch)));
-        let by_machine = || { by_machine }.all_equal_value().ok().flatten();
-        in_print.or(signal::name(number, None)).or_else(by_machine).map(str::to_owned)
+        let mut by_machine = architectures.iter().map(|arch| signal::name(number, Some(*arch)));
+        in_print
+            .or(signal::name(number, None))
+            .or(by_machine.all_equal_value().ok().flatten())
+            .map(str::to_owned)
     };
     for Sighting { failure, signal_number, code_number, doubt, .. } in sightings {
         // A shell between the launcher and the program turns signal N into status 128 + N.
@@ -74,7 +76,7 @@ fn name_signals(sightings: &mut [Sighting], architectures: &[Arch]) {
             (failure.kind, failure.exit_status)
         {
             (failure.kind, *signal_number) = (FailureKind::Crash, Some(status - 128));
-            *doubt = Some(Doubt::MayBeAnEcho);
+            *doubt = Some(Doubt::Echo);
         }
         fill(&mut failure.signal, signal_number.and_then(name));
         if let (None, Some(number)) = (&failure.signal, &signal_number) {
@@ -98,8 +100,7 @@ fn name_signals(sightings: &mut [Sighting], architectures: &[Arch]) {
 /// Says what a death was where only the fate of the whole job, or only a stack, can tell.
 fn judge_by_the_job(processes: &mut Vec<Process>, job: Option<Kind>) {
     processes.retain(|process| {
-        process.doubt != Some(Doubt::MayBeAlive)
-            || culprit::shows_a_failure(&process.failure.frames)
+        process.doubt != Some(Doubt::Alive) || culprit::shows_a_failure(&process.failure.frames)
     });
     let mut oom_is_unclaimed = job == Some(Kind::Oom)
         && processes.iter().all(|process| process.failure.kind != FailureKind::Oom);
@@ -153,7 +154,7 @@ fn drop_fall_out(processes: &mut Vec<Process>, job: Option<Kind>) {
         FailureKind::Exit => Weight::Exited,
         FailureKind::LaunchError if process.witness() >= Witness::Launcher => Weight::Exited,
         _ if hint::blames_a_peer(&process.failure) => Weight::LostAPeer,
-        _ if process.doubt.is_some_and(|doubt| doubt != Doubt::MayBeAVictim) => Weight::Hearsay,
+        _ if process.doubt.is_some_and(|doubt| doubt != Doubt::Victim) => Weight::Hearsay,
         _ => Weight::OwnFault,
     };
     let least = match job {

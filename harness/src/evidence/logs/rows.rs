@@ -1,7 +1,5 @@
 //! Follows the result rows of OSU, IMB and NetPIPE, to know how far a benchmark came.
 
-use memchr::memmem;
-
 pub const CUES: &[&str] = &["# Size", "#bytes", "-->", "bps", "check passed"];
 
 #[derive(Default)]
@@ -40,7 +38,10 @@ impl Rows {
 
     fn read_heading(&mut self, line: &[u8]) {
         for (heading, layout) in [("# Size", Layout::Osu), ("#bytes", Layout::Imb)] {
-            let Some(at) = memmem::rfind(line, heading.as_bytes()) else { continue };
+            let mut hashes = memchr::memrchr_iter(b'#', line);
+            let Some(at) = hashes.find(|at| line[*at..].starts_with(heading.as_bytes())) else {
+                continue;
+            };
             // Where a mailer dropped the line breaks, the rows follow on the heading's own line.
             let rows = words(&line[at..]).skip_while(|word| integer(word).is_none());
             let last_size = last_row(rows, layout);
@@ -116,11 +117,21 @@ fn last_row<'a>(words: impl Iterator<Item = &'a [u8]>, layout: Layout) -> Option
     size
 }
 
-fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+fn words(mut line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        // Tables are mostly padding.
+        while let Some(rest) = line.strip_prefix(b"    ") {
+            line = rest;
+        }
+        line = &line[line.iter().position(|byte| *byte > b' ')?..];
+        let word;
+        (word, line) =
+            line.split_at(line.iter().position(|byte| *byte <= b' ').unwrap_or(line.len()));
+        Some(word)
+    })
 }
 
-fn integer(word: &[u8]) -> Option<u64> {
+pub fn integer(word: &[u8]) -> Option<u64> {
     word.iter().try_fold(0_u64, |value, byte| {
         value.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
     })

@@ -8,6 +8,8 @@ use super::story::{Sighting, Story, Witness};
 use crate::evidence::culprit;
 use crate::evidence::failure::Frame;
 
+/// gdb's name for the frame between a signal handler and what it interrupted.
+pub const TRAMPOLINE: &str = "<signal handler called>";
 pub const MOST_FRAMES: usize = 128;
 /// A stack that has been silent for this many lines is over.
 const LONGEST_PAUSE: u64 = 1000;

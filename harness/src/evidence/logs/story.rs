@@ -84,17 +84,17 @@ pub struct Sighting {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Doubt {
     /// It may be of a launcher or a wrapper that only passed on a rank's fate.
-    MayBeAnEcho,
+    Echo,
     /// It is from a launcher that also lists the processes that it killed itself.
-    MayBeAVictim,
+    Victim,
     /// A debugger's stack with no word of a signal, perhaps of a process that is alive.
-    MayBeAlive,
+    Alive,
 }
 
 impl Story {
     /// Starts the account of a process, with all that the hit's groups say of it.
     pub fn begin(&mut self, witness: Witness, kind: FailureKind, hit: &Hit) -> &mut Sighting {
-        self.count_latest(1);
+        self.count_latest();
         let mut sighting = Sighting {
             witness,
             place: hit.place,
@@ -117,8 +117,8 @@ impl Story {
         &mut self.sightings[index]
     }
 
-    /// Counts the latest sighting as so many processes, now that its format has filled it in.
-    pub fn count_latest(&mut self, processes: usize) {
+    /// Counts the latest sighting, now that its format has filled it in.
+    fn count_latest(&mut self) {
         let Some(mut latest) = self.sightings.pop_if(|latest| latest.quota.is_none()) else {
             return;
         };
@@ -128,7 +128,7 @@ impl Story {
         let count =
             self.counts.entry(*latest.quota.insert((latest.witness, is_minor))).or_default();
         latest.is_surplus = *count >= MOST_SIGHTINGS;
-        *count = count.saturating_add(processes);
+        *count = count.saturating_add(1);
         // One surplus sighting stays for now, so that its further lines go to no other process.
         if latest.is_surplus {
             self.sightings
@@ -137,8 +137,16 @@ impl Story {
         self.sightings.push(latest);
     }
 
+    /// If there is no room for more like the latest sighting, counts so many more and says so.
+    pub fn count_if_full(&mut self, more: usize) -> bool {
+        self.count_latest();
+        let full = self.sightings.last().filter(|latest| latest.is_surplus);
+        let count = full.and_then(|latest| self.counts.get_mut(&latest.quota?));
+        count.map(|count| *count = count.saturating_add(more)).is_some()
+    }
+
     pub fn take_sightings(&mut self) -> Vec<Sighting> {
-        self.count_latest(1);
+        self.count_latest();
         self.sightings.drain(..).filter(|sighting| !sighting.is_surplus).collect()
     }
 

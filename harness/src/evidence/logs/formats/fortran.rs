@@ -2,7 +2,7 @@
 
 use crate::evidence::failure::FailureKind;
 use crate::evidence::logs::format::{Format, Hit, rule};
-use crate::evidence::logs::stack::{self, Style};
+use crate::evidence::logs::stack::{self, Style, TRAMPOLINE};
 use crate::evidence::logs::story::{Story, Witness};
 use crate::evidence::signal;
 
@@ -34,15 +34,7 @@ pub static FORMAT: Format = Format::new(
         rule(r"forrtl: (?:severe|error) \((?<error>\d+)\):", intel_error),
         rule(
             r"(?<module>[\w.+-]+) (?<pc>[0-9A-F]{16}|[0-9A-F]{8}) (?<function>\S+) (?<line>Unknown|\d+) (?<file>\S+)",
-            |hit, story| {
-                let frame = stack::frame(
-                    hit.get("function"),
-                    hit.get("module"),
-                    hit.get("file"),
-                    hit.number("line"),
-                );
-                stack::add(story, Style::Table, hit, frame);
-            },
+            table_row,
         ),
     ],
 );
@@ -68,4 +60,21 @@ fn intel_error(hit: &Hit, story: &mut Story) {
         None => story.begin(Witness::Runtime, FailureKind::Abort, hit).saying(hit.sentence()),
     };
     sighting.stack.open(Style::Table, hit);
+}
+
+fn table_row(hit: &Hit, story: &mut Story) {
+    let mut frame =
+        stack::frame(hit.get("function"), hit.get("module"), hit.get("file"), hit.number("line"));
+    // The handler is linked into the program and often has no name, so nothing else marks its end.
+    let in_libc = frame.module.as_ref().is_some_and(|module| {
+        ["libpthread", "libc-", "libc."].iter().any(|name| module.starts_with(name))
+    });
+    let in_handler = stack::owner(story, Style::Table, hit).is_some_and(|owner| {
+        owner.failure.signal.is_some()
+            && owner.stack.frames.iter().all(|frame| frame.function.is_none())
+    });
+    if in_libc && in_handler && frame.function.is_none() {
+        frame.function = Some(TRAMPOLINE.to_owned());
+    }
+    stack::add(story, Style::Table, hit, frame);
 }

@@ -69,7 +69,7 @@ fn stopped(hit: &Hit, story: &mut Story) {
         || name.is_none() && hit.get("number").is_none()
     {
         (sighting.doubt, sighting.failure.signal, sighting.signal_number) =
-            (Some(Doubt::MayBeAlive), None, None);
+            (Some(Doubt::Alive), None, None);
     }
 }
 
@@ -79,7 +79,7 @@ pub fn begin_stack(first: &Frame, hit: &Hit, story: &mut Story) {
         Some(sighting) if sighting.stack.expects(Style::Gdb, hit) => sighting,
         _ => {
             let sighting = story.begin(Witness::Debugger, FailureKind::Crash, hit);
-            sighting.doubt = Some(Doubt::MayBeAlive);
+            sighting.doubt = Some(Doubt::Alive);
             sighting
         }
     };

@@ -31,7 +31,7 @@ pub static FORMAT: Format = Format::new(
         ),
         rule(
             r"(?:in job \d+ (?<host>\S+)_\d+ caused collective abort of all ranks )?[Ee]xit status of rank (?<rank>\d+): (?:killed by signal (?<number>\d+)|return code (?<status>\d+))",
-            |hit, story| story.launcher_saw(hit).doubt = Some(Doubt::MayBeAVictim),
+            |hit, story| story.launcher_saw(hit).doubt = Some(Doubt::Victim),
         ),
         // It is fall-out, but a log that holds nothing else should not look healthy.
         rule(
@@ -48,7 +48,7 @@ pub static FORMAT: Format = Format::new(
 fn the_box(hit: &Hit, story: &mut Story) {
     let Some(code) = hit.number::<i32>("code") else { return };
     let sighting = story.begin(Witness::Launcher, FailureKind::Exit, hit);
-    sighting.doubt = Some(Doubt::MayBeAnEcho);
+    sighting.doubt = Some(Doubt::Echo);
     if code < 256 && matches!(code & 127, 4 | 6..=11 | 15) {
         (sighting.failure.kind, sighting.signal_number) = (FailureKind::Crash, Some(code & 127));
     } else {
@@ -64,7 +64,7 @@ fn exit_string(hit: &Hit, story: &mut Story) {
     let may_hide_sigbus =
         story.architectures.iter().any(|arch| signal::name(10, Some(*arch)) == Some("SIGBUS"));
     let sighting = story.resume_or_begin(Witness::Launcher, FailureKind::Crash, hit);
-    sighting.doubt = Some(Doubt::MayBeAnEcho);
+    sighting.doubt = Some(Doubt::Echo);
     match sighting.signal_number {
         Some(number) if number == combined => fill(&mut sighting.failure.signal, name),
         // The box showed a victim, so its pid and host are not the culprit's.

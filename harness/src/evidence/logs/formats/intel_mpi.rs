@@ -13,6 +13,6 @@ pub static FORMAT: Format = Format::new(
 );
 
 fn the_box(hit: &Hit, story: &mut Story) {
-    story.launcher_saw(hit).doubt = Some(Doubt::MayBeAVictim);
+    story.launcher_saw(hit).doubt = Some(Doubt::Victim);
     story.mention(Arch::X86_64);
 }

@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 use super::gdb;
 use crate::evidence::failure::Frame;
 use crate::evidence::logs::format::{Format, Hit, compile, rule};
-use crate::evidence::logs::stack::{self, Style};
+use crate::evidence::logs::stack::{self, Style, TRAMPOLINE};
 use crate::evidence::logs::story::{Story, Witness};
 
 /// In lines.
@@ -69,7 +69,7 @@ fn gdb_frame(text: &str) -> Option<Frame> {
     });
     let call = CALL.captures(text.as_bytes())?;
     if call.name("handler").is_some() {
-        return Some(stack::frame(Some("<signal handler called>"), None, None, None));
+        return Some(stack::frame(Some(TRAMPOLINE), None, None, None));
     }
     let place = PLACE.captures(text.as_bytes());
     let part = |name| text.get(place.as_ref()?.name(name)?.range());

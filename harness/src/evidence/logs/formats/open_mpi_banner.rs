@@ -64,22 +64,21 @@ fn process<'a>(hit: &Hit, story: &'a mut Story) -> &'a mut Sighting {
 /// A frame is three writes: the prefix, the number and the rest. Another rank's can come between.
 fn frame_number(hit: &Hit, story: &mut Story) {
     let Some(number) = hit.get("index").and_then(|index| index.trim().parse().ok()) else { return };
-    let is_next = |sighting: &Sighting| {
-        sighting.witness == Witness::MpiLibrary && sighting.stack.is_about_to_print(number)
+    let is_next = |Sighting { witness, failure, stack, .. }: &Sighting| {
+        let begins = number == 0 && stack.is_untouched() && failure.kind == FailureKind::Crash;
+        *witness == Witness::MpiLibrary && (begins || stack.is_about_to_print(number))
     };
-    let named = hit.get("pid").and_then(|_| story.resume(Witness::MpiLibrary, hit));
-    let sighting =
-        match named.map(|named| number == 0 && named.stack.is_untouched() || is_next(named)) {
-            Some(true) => process(hit, story),
-            // Other programs number their lines so too.
-            None if hit.get("pid").is_some() && !hit.rest().trim().is_empty() => return,
-            None if hit.get("pid").is_some() => process(hit, story),
-            _ => match story.sightings.iter().rposition(is_next) {
-                Some(index) => &mut story.sightings[index],
-                None if hit.get("pid").is_some() => process(hit, story),
-                None => return,
-            },
-        };
+    let has_prefix = hit.get("pid").is_some();
+    let named =
+        story.resume(Witness::MpiLibrary, hit).filter(|_| has_prefix).map(|named| is_next(named));
+    let sighting = match (named, story.sightings.iter().rposition(is_next)) {
+        (Some(true), _) | (Some(false), None) => process(hit, story),
+        // Only a frame may start an account: other output is numbered in this way too.
+        (None, _) if has_prefix && hit.rest().trim().is_empty() => process(hit, story),
+        (None, _) if has_prefix => return,
+        (_, Some(index)) => &mut story.sightings[index],
+        (None, None) => return,
+    };
     sighting.stack.announce(number, hit);
 }
 

@@ -19,7 +19,7 @@ pub static FORMAT: Format = Format::new(
         rule(r"Primary job terminated normally, but \d+ process(?:es)? returned", |hit, story| {
             // It comes before the sentence that names the process, and often without it.
             let sighting = story.begin(Witness::Supervisor, FailureKind::Exit, hit);
-            sighting.doubt = Some(Doubt::MayBeAnEcho);
+            sighting.doubt = Some(Doubt::Echo);
         }),
         rule(
             r"has exited due to process rank (?<rank>\d+) with PID (?<pid>\d+) on node (?<host>\S+) (?:(?<early>exiting)|calling)",

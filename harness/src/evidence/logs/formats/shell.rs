@@ -54,10 +54,10 @@ pub static FORMAT: Format = Format::new(
 
 fn death(hit: &Hit, story: &mut Story) {
     // Some launchers die of their rank's signal.
-    let doubt = hit.get("command").map(|_| Doubt::MayBeAnEcho);
+    let doubt = hit.get("command").map(|_| Doubt::Echo);
     story.begin(Witness::Shell, FailureKind::Crash, hit).doubt = doubt;
 }
 
 fn echo(hit: &Hit, story: &mut Story) {
-    story.begin(Witness::Supervisor, FailureKind::Crash, hit).doubt = Some(Doubt::MayBeAnEcho);
+    story.begin(Witness::Supervisor, FailureKind::Crash, hit).doubt = Some(Doubt::Echo);
 }

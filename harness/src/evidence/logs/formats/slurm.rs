@@ -3,7 +3,7 @@
 use crate::evidence::failure::FailureKind;
 use crate::evidence::logs::Kind;
 use crate::evidence::logs::format::{Format, Hit, rule};
-use crate::evidence::logs::story::MOST_SIGHTINGS;
+
 use crate::evidence::logs::story::{Story, Witness};
 use crate::evidence::{hint, signal};
 
@@ -33,10 +33,11 @@ fn tasks_ended(hit: &Hit, story: &mut Story) {
     for range in hit.get("tasks").unwrap_or_default().split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse::<u32>()) else { continue };
-        let mut ranks = first..=last;
-        for rank in ranks.by_ref().take(MOST_SIGHTINGS + 1) {
+        for rank in first..=last {
             story.begin(Witness::Launcher, kind, hit).failure.rank = Some(rank);
+            if story.count_if_full((last - rank) as usize) {
+                break;
+            }
         }
-        story.count_latest(ranks.count().saturating_add(1));
     }
 }

@@ -101,7 +101,7 @@ fn backtrace(hit: &Hit, story: &mut Story) {
         // An excerpt that starts at the stack.
         None => {
             let sighting = begin(FailureKind::Crash, hit, story);
-            sighting.doubt = Some(Doubt::MayBeAnEcho);
+            sighting.doubt = Some(Doubt::Echo);
             sighting.stack.open(Style::Symbols, hit);
         }
     }
