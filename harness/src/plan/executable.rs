@@ -241,7 +241,7 @@ pub fn benchmark<'a>(
 }
 
 fn is_of_family(library: &str, install: &InstallFacts) -> bool {
-    let stem = |path| Utf8Path::new(path).file_name().and_then(|name| name.split('.').next());
+    let stem = |path: &str| Utf8Path::new(path).file_prefix().map(str::to_owned);
     mpi::mismatch(&install.build, library).is_none()
         && install.library.as_ref().is_none_or(|own| stem(&own.path) == stem(library))
 }
