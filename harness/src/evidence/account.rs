@@ -55,7 +55,11 @@ fn account(
             !(record.forced && signal == "SIGXCPU") && (status != Some(0) || left_early)
         })
     });
-    let kernel = from_kernel(record);
+    // A rank that has already given up may crash on its way out, if the launcher leaves it the time.
+    let gave_up = witness.abort.is_some()
+        || said.as_ref().is_some_and(|said| said.kind == FailureKind::MpiError);
+    let (signal, core) = if gave_up { (None, None) } else { (signal, core) };
+    let kernel = from_kernel(record).filter(|_| !gave_up);
     let out_of_memory = kernel.as_ref().is_some_and(|line| line.kind == FailureKind::Oom)
         || (signal.as_deref() == Some("SIGKILL") && record.remains.oom_kill_counted);
 
@@ -86,9 +90,9 @@ fn account(
         (_, Some(code)) if kind == FailureKind::Abort && signal.is_none() => {
             Some(format!("MPI_Abort with code {code}"))
         }
-        _ => said.message.or_else(|| {
-            (kind == FailureKind::Exit).then(|| last_line(&record.output.stderr)).flatten()
-        }),
+        _ => said
+            .message
+            .or_else(|| (kind == FailureKind::Exit).then(|| last_line(job, record)).flatten()),
     };
     // A handler that raises the signal again destroys its code and address, but has printed them.
     let codes = [
@@ -106,6 +110,7 @@ fn account(
         .remains
         .stack
         .as_deref()
+        .filter(|_| !gave_up)
         .and_then(|stack| unwinders::parse(stack).into_iter().next());
     let frames =
         [unwound.map(|thread| thread.frames).unwrap_or_default(), said.frames, kernel.frames];
@@ -117,7 +122,7 @@ fn account(
 
     let mut failure = Failure {
         kind,
-        exit_status: status.filter(|_| signal.is_none()),
+        exit_status: status.filter(|_| signal.is_none() && record.signal().is_none()),
         signal: signal.filter(|_| kind != FailureKind::WrongData),
         code,
         address,
@@ -130,8 +135,8 @@ fn account(
         culprit_module: said.culprit_module.or(kernel.culprit_module),
         culprit_function: said.culprit_function,
         kernel_line: kernel.kernel_line,
-        core: record.remains.stored_core.clone(),
-        core_note: record.remains.core_note.clone(),
+        core: record.remains.stored_core.clone().filter(|_| !gave_up),
+        core_note: record.remains.core_note.clone().filter(|_| !gave_up),
         frames,
         ..Failure::default()
     };
@@ -170,10 +175,15 @@ fn from_kernel(record: &RankRecord) -> Option<Failure> {
         .find(|failure| failure.pid == Some(pid))
 }
 
-fn last_line(text: &str) -> Option<String> {
-    let line =
-        text.lines().map(str::trim).rfind(|line| !line.is_empty() && !mpi::is_diagnostic(line))?;
-    Some(format!("{line:.300}"))
+/// The program's own last line. The MPIs start theirs with a host's name in brackets.
+fn last_line(job: &JobRecord, record: &RankRecord) -> Option<String> {
+    if job.launcher_output.contains("ORTE_ERROR_LOG") && job.launcher_output.contains("show_help.c")
+    {
+        return Some("probably a fatal MPI error, whose message Open MPI's launcher lost".into());
+    }
+    let is_own =
+        |line: &&str| !line.is_empty() && !line.starts_with('[') && !mpi::is_diagnostic(line);
+    record.output.stderr.lines().map(str::trim).rfind(is_own).map(|line| format!("{line:.300}"))
 }
 
 fn without_victims<'a>(job: &JobRecord, accounts: Vec<Account<'a>>) -> Vec<Account<'a>> {

@@ -53,6 +53,8 @@ impl Witness {
     fn note(&mut self, event: &str, details: &str) {
         let numbers: Vec<Option<u64>> = details.split(' ').map(|word| word.parse().ok()).collect();
         match (event, numbers.as_slice()) {
+            // MVAPICH goes on to finalise itself, which says nothing about the program.
+            ("finalize" | "finalized", _) if self.abort.is_some() => {}
             ("loaded", _) => self.executable = Some(details.to_owned()),
             ("init", _) => self.entered_init = true,
             ("running", &[rank, size]) => {

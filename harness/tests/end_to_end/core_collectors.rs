@@ -2,14 +2,13 @@
 //!
 //! Each scene is a script that runs in the rank's directory, under every shell, with `$ROOT` for `/`.
 //! The rank is pid 4242 of `ring`; `$OURS` is its core, and `$THEIRS` that of another process.
-#![cfg(test)]
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-const CORES_SH: &str = include_str!("../agent/cores.sh");
+const CORES_SH: &str = include_str!("../../agent/cores.sh");
 
 /// Time passes only in `sleep`, where a scene's collector does its `later` work.
 const SETTING: &str = r#"

@@ -1,0 +1,7 @@
+//! The real binary against real MPIs, a real sshd and real signals. `lab/test` installs what these
+//! need. They form one test program, so that it is linked once.
+#![allow(clippy::unwrap_used)]
+
+mod capture;
+mod core_collectors;
+mod lab;
