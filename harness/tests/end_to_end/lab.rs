@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::process::{Command, Output};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -14,7 +15,7 @@ pub const DEBIANS: &[&str] = &["openmpi", "mpich"];
 
 pub struct Lab {
     pub folder: Utf8PathBuf,
-    _guard: tempfile::TempDir,
+    scratch: Arc<tempfile::TempDir>,
 }
 
 /// A finished `harness run`.
@@ -24,6 +25,7 @@ pub struct Run {
     pub printed: String,
     pub folder: Utf8PathBuf,
     pub json: Value,
+    _scratch: Arc<tempfile::TempDir>,
 }
 
 /// A path in the checkout.
@@ -92,7 +94,7 @@ impl Lab {
     /// With no inventory yet.
     pub fn empty() -> Self {
         let guard = tempfile::Builder::new().prefix("harness-test-").tempdir().unwrap();
-        Self { folder: guard.path().to_owned().try_into().unwrap(), _guard: guard }
+        Self { folder: guard.path().to_owned().try_into().unwrap(), scratch: Arc::new(guard) }
     }
 
     /// One host, `box`, which is this machine through a real sshd.
@@ -184,7 +186,13 @@ impl Lab {
             .canonicalize_utf8()
             .unwrap_or_else(|_| panic!("{printed}"));
         let json = serde_json::from_slice(&fs::read(folder.join("run.json")).unwrap()).unwrap();
-        let run = Run { status: output.status.code().unwrap(), printed, folder, json };
+        let run = Run {
+            status: output.status.code().unwrap(),
+            printed,
+            folder,
+            json,
+            _scratch: Arc::clone(&self.scratch),
+        };
         run.check_junit();
         assert_eq!(self.leftovers(), [""; 0], "{}", run.printed);
         run
