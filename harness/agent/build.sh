@@ -37,7 +37,7 @@ publish() {
     # Another run may have finished first. A link that leads nowhere was left by a cleaner of /tmp.
     is_cached "$1" "$2" && return
     rm -f "$harness_workdir/cache/$1"
-    : >"$build/published"
+    true >"$build/published"
     ln -sn "build-$id/files" "$harness_workdir/cache/$1" || is_cached "$1" "$2"
 }
 

@@ -48,7 +48,7 @@ left_early() {
 # Once this wrapper exits, the launcher kills the other ranks. Some may be about to hit the same
 # fault, or be writing their cores.
 hold_back() {
-    : >>end
+    true >>end
     sleep 0.1
     await_dying "$here"
     await_release "$here"
@@ -59,7 +59,11 @@ become_program() {
     harness_record=$1
     exec </dev/null >>"$1/stdout" 2>>"$1/stderr"
     echo $$ >"$1/pid"
+    # shellcheck disable=SC1091 # written for a job that spans nodes
+    [ ! -e "$1/../environment" ] || . "$1/../environment"
     cd "$1/cwd" || exit 125
+    harness_job=${0%/*}
+    export HARNESS_JOB="${harness_job##*/job-}:rank"
     set --
     # shellcheck disable=SC1091 # written for each job
     . "${0%/*}/program.sh"

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # harness_marker is set by the controller
+# shellcheck shell=sh disable=SC2154,SC2034 # the agent is one script, in several files
 # The shell that stays open on a host. The controller sends it commands, one request at a time.
 #
 # A reply goes to standard output, cut into named parts by lines that start with a random marker,
@@ -81,7 +81,7 @@ use_prefix() {
     done
 }
 
-# open_workdir PARENT: all that the harness writes on this host goes into one private folder.
+# open_workdir PARENT OWNER: all that the harness writes on this host goes into one private folder.
 open_workdir() {
     case $1 in
         "") set -- "${TMPDIR:-/tmp}" ;;
@@ -95,10 +95,31 @@ open_workdir() {
         return 1
     fi
     chmod 700 "$harness_workdir" && mkdir -p "$harness_workdir/cache" && cd "$harness_workdir" || return
-    # shellcheck disable=SC2034 # for jobs.sh
     read -r harness_node </proc/sys/kernel/hostname || ! echo "the host has no Linux /proc" || return
-    trap 'trap "" HUP PIPE TERM; remove_all_jobs >/dev/null 2>&1' EXIT
+    harness_owner=$2
+    mind_controller </dev/null >/dev/null 2>&1 8<&- 9>&- &
+    harness_watchdog=$!
+    trap 'trap "" HUP PIPE TERM; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT
     trap 'exit 1' HUP PIPE TERM
+    find cache/ -maxdepth 1 -name 'failed-*' -mmin +60 -exec rm -f {} + 2>/dev/null
     tell workdir "$harness_workdir"
     tell home "$HOME"
+    tell_file boot_id /proc/sys/kernel/random/boot_id
+}
+
+# A cut link or a frozen controller sends no end of file, and a shell that is killed runs no trap.
+# The controller speaks every five seconds, so a shell that has not woken for a minute has lost it.
+mind_controller() {
+    trap 'kill $!; exit' TERM
+    trap '' HUP
+    idle=0 switches=
+    while [ "$idle" -lt 12 ] && [ -d "/proc/$$" ]; do
+        sleep 5 &
+        wait $!
+        before=$switches
+        switches=$(grep ^voluntary_ctxt_switches "/proc/$$/status")
+        if [ -n "$before" ] && [ "$switches" = "$before" ]; then idle=$((idle + 1)); else idle=0; fi
+    done
+    [ "$idle" -lt 12 ] || kill -s KILL $$
+    abandon_all_jobs
 }

@@ -14,7 +14,7 @@ survey_host() {
     done
     tell shm "$(df -Pk /dev/shm 2>/dev/null)"
     tell disk "$(df -Pk .)"
-    for tool in cc gdb eu-stack gzip tar sha256sum; do
+    for tool in cc gdb eu-stack flock gzip tar sha256sum; do
         ! command -v "$tool" >/dev/null 2>&1 || tell tool "$tool"
     done
     survey_devices
@@ -209,6 +209,7 @@ tell_program() {
     tell_binary "$2"
     # shellcheck disable=SC2154 # set by the controller
     tell loads-alone "$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")"
+    tell checksum "$(cksum <"$2")"
     part markers
     # shellcheck disable=SC2154
     LC_ALL=C grep -a -o -F -e "$markers" "$2" | sort -u
@@ -219,5 +220,6 @@ tell_command() {
     set -- "$(command -v "$1")"
     is_program "$1" || return 0
     tell path "$1"
+    tell checksum "$(cksum <"$1")"
     tell_binary "$1"
 }

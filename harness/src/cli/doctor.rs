@@ -1,5 +1,7 @@
 use std::io::Write;
 
+use futures_util::future::join_all;
+
 use super::inputs::InventoryArgument;
 use super::{Exit, answer};
 use crate::plan::{self, World};
@@ -19,9 +21,13 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn execute(self) -> anyhow::Result<Exit> {
-        let inventory = self.inventory.load()?;
+        let inventory = self.inventory.load()?.with_slurm_nodes(1);
         let mut sites = Site::all(&inventory);
-        survey::survey(&mut sites, |_| true, &plan::wants_everything()).await;
+        survey::survey(&mut sites, &inventory, |_| true, &plan::wants_everything()).await;
+        let clusters = join_all(
+            inventory.clusters.iter().map(|cluster| survey::check_node_ssh(&sites, cluster)),
+        )
+        .await;
         survey::leave(&sites).await;
 
         let world = World::new(&inventory, &sites);
@@ -34,7 +40,11 @@ impl Doctor {
                     serde_json::json!({ "hosts": hosts().collect::<Vec<_>>() })
                 );
             }
-            hosts().enumerate().try_for_each(|(index, host)| {
+            for (index, host) in sites
+                .iter()
+                .enumerate()
+                .filter_map(|(index, site)| Some((index, site.facts.as_ref()?)))
+            {
                 writeln!(
                     out,
                     "{}",
@@ -43,12 +53,18 @@ impl Doctor {
                         (index, host),
                         install
                     ))
-                )
+                )?;
+            }
+            let mut checked =
+                inventory.clusters.iter().zip(&clusters).filter(|(_, checks)| !checks.is_empty());
+            checked.try_for_each(|(cluster, checks)| {
+                writeln!(out, "{}", report::doctor::of_cluster(&cluster.name, checks))
             })
         })?;
         let is_broken = hosts().any(|host| {
             host.error.is_some() || host.installs.iter().any(|install| install.error.is_some())
         });
-        Ok(if is_broken { Exit::Incomplete } else { Exit::Success })
+        let is_cut_off = clusters.iter().flatten().any(|(_, trouble)| trouble.is_some());
+        Ok(if is_broken || is_cut_off { Exit::Incomplete } else { Exit::Success })
     }
 }

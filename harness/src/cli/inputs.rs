@@ -104,6 +104,9 @@ impl Checked {
         };
         scenarios.iter().try_for_each(|scenario| plan::check_names(scenario, &inventory))?;
 
+        let widest = scenarios.iter().flat_map(|scenario| &scenario.matrix.nodes).copied().max();
+        let inventory = inventory.with_slurm_nodes(widest.unwrap_or(1));
+
         let selector = |flag: &str, pairs: &mut dyn Iterator<Item = &str>| {
             let mut selector = Selector::default();
             for pair in pairs {
@@ -152,9 +155,15 @@ impl Checked {
         let in_use = plan::hosts_in_use(&self.scenarios, &self.inventory, |name| {
             self.hosts.is_empty() || self.hosts.contains(name)
         });
-        survey::survey(sites, |host| in_use.contains(&host), &wants).await;
+        survey::survey(sites, &self.inventory, |host| in_use.contains(&host), &wants).await;
         if plan::needs_a_builder(sites.iter().flat_map(|site| &site.facts)) {
-            survey::survey(sites, |host| !self.inventory.is_login(host), &wants).await;
+            survey::survey(
+                sites,
+                &self.inventory,
+                |host| self.inventory.stands_alone(host),
+                &wants,
+            )
+            .await;
         }
         Ok(plan::plan(&self.scenarios, &World::new(&self.inventory, sites), &self.filters)?)
     }

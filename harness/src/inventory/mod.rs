@@ -52,13 +52,18 @@ pub struct Install {
 #[derive(Clone, Debug)]
 pub struct Cluster {
     pub name: String,
-    /// Indices into [`Inventory::hosts`]. The first one launches.
+    /// Indices into [`Inventory::hosts`]. The first one launches. Under Slurm they stand for the
+    /// nodes of an allocation that is yet to be made.
     pub hosts: Vec<usize>,
+    /// The command with which a launcher reaches the other hosts. Empty for its own choice.
+    pub node_ssh: Vec<String>,
     pub slurm: Option<Slurm>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Slurm {
+    /// An index into [`Inventory::hosts`].
+    pub login: usize,
     pub partition: Option<String>,
     pub args: Vec<String>,
     /// What `srun --mpi` takes. Without it, the MPI's own launcher starts the ranks.
@@ -70,9 +75,27 @@ impl Inventory {
         Self { hosts: vec![Host { name: "here".into(), ..Host::default() }], clusters: Vec::new() }
     }
 
-    /// A Slurm login host runs no case itself.
-    pub fn is_login(&self, host: usize) -> bool {
-        self.clusters.iter().any(|cluster| cluster.slurm.is_some() && cluster.hosts.contains(&host))
+    /// Gives each Slurm cluster this many nodes, which take their settings from its login host.
+    pub fn with_slurm_nodes(mut self, count: u32) -> Self {
+        for cluster in &mut self.clusters {
+            let Some(slurm) = &cluster.slurm else { continue };
+            for number in 1..=count {
+                let name = format!("node {number} of {}", cluster.name);
+                cluster.hosts.push(self.hosts.len());
+                self.hosts.push(Host { name, address: None, ..self.hosts[slurm.login].clone() });
+            }
+        }
+        self
+    }
+
+    /// Whether a host runs cases by itself, as neither a Slurm login host nor its nodes do.
+    pub fn stands_alone(&self, host: usize) -> bool {
+        !self.clusters.iter().any(|cluster| {
+            cluster
+                .slurm
+                .as_ref()
+                .is_some_and(|slurm| slurm.login == host || cluster.hosts.contains(&host))
+        })
     }
 }
 

@@ -117,7 +117,7 @@ fn builder(entry: &Node, hosts: &Node) -> Result<(String, String), Mistake> {
 }
 
 fn cluster(name: &Node, entry: &Node, hosts: &[Host]) -> Result<Cluster, Mistake> {
-    let fields = entry.fields(&["hosts", "slurm"])?;
+    let fields = entry.fields(&["hosts", "node_ssh", "slurm"])?;
     let names = || hosts.iter().map(|host| host.name.as_str());
     if names().contains(&name.text()?) {
         return Err(name.mistake("a host has this name too"));
@@ -135,14 +135,38 @@ fn cluster(name: &Node, entry: &Node, hosts: &[Host]) -> Result<Cluster, Mistake
         if members.len() > 1 {
             return Err(listed.mistake("a Slurm cluster lists only its login host"));
         }
+        fields
+            .refuse(&["node_ssh"], "cannot go with `slurm`, which starts the ranks without SSH")?;
         let fields = node.fields(&["partition", "args", "mpi"])?;
         Ok(Slurm {
+            login: members[0],
             partition: fields.optional("partition", |node| node.parse(spelling::name))?,
             args: fields.list("args", Node::string)?,
             mpi: fields.optional("mpi", |node| node.parse(spelling::identifier))?,
         })
     })?;
-    Ok(Cluster { name: name.parse(spelling::name)?, hosts: members, slurm })
+    Ok(Cluster {
+        name: name.parse(spelling::name)?,
+        hosts: if slurm.is_some() { Vec::new() } else { members },
+        node_ssh: fields.optional("node_ssh", node_ssh)?.unwrap_or_default(),
+        slurm,
+    })
+}
+
+/// Launchers cut this command at spaces and colons, and have no way to quote.
+fn node_ssh(node: &Node) -> Result<Vec<String>, Mistake> {
+    let words = node.each(|word| {
+        word.parse(|text| {
+            match text.contains(':') || (node.is_list() && text.contains(char::is_whitespace)) {
+                true => Err(
+                    "a launcher cannot pass a space or a colon to ssh; put this in an ssh_config"
+                        .into(),
+                ),
+                false => Ok(text.split_whitespace().map(str::to_owned).collect_vec()),
+            }
+        })
+    })?;
+    Ok(words.concat())
 }
 
 /// ssh pastes the user and the host into a `ProxyCommand`, where a shell reads them.

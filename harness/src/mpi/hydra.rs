@@ -23,23 +23,35 @@ pub(super) fn configure_arguments(reports: &Reports) -> Option<&str> {
     CONFIGURE.first(&reports.launcher_version)
 }
 
-/// How a launcher is told the number of ranks on each node.
-pub(super) enum HostList {
-    WithCounts,
-    /// Intel's launcher accepts counts and ignores them.
-    OnceForEachRank,
+pub(super) enum Dialect {
+    Mpich,
+    /// It has its own variables, and it accepts counts in a host list and ignores them.
+    Intel,
 }
 
-pub(super) fn place_ranks(draft: &mut Draft, list: HostList) {
+pub(super) fn place_ranks(draft: &mut Draft, dialect: Dialect) {
     let job = draft.job;
     draft.option(&["-n", &job.ranks.to_string()], &["n", "np"]);
+    if let Some((ssh, arguments)) = job.node_ssh.split_first().filter(|_| job.spans_nodes()) {
+        let names = match dialect {
+            Dialect::Mpich => ["HYDRA_LAUNCHER_EXEC", "HYDRA_LAUNCHER_EXTRA_ARGS"],
+            Dialect::Intel => {
+                ["I_MPI_HYDRA_BOOTSTRAP_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"]
+            }
+        };
+        // Hydra does not search PATH for a launcher that it is given.
+        if ssh != "ssh" {
+            draft.env(names[0], ssh);
+        }
+        draft.env(names[1], &arguments.join(" "));
+    }
     let rivals = ["hosts", "host", "hostlist", "f", "hostfile", "machinefile", "machine"];
     if job.nodes.is_empty() || job.has_option(&rivals) {
         return;
     }
-    match list {
-        HostList::WithCounts => draft.args(&["-hosts", &job.hosts_with_counts()]),
-        HostList::OnceForEachRank => {
+    match dialect {
+        Dialect::Mpich => draft.args(&["-hosts", &job.hosts_with_counts()]),
+        Dialect::Intel => {
             draft.args(&["-hosts", &job.host_of_each_rank()]);
             draft.option(&["-ppn", "1"], &["ppn", "perhost", "grr", "rr"]);
         }

@@ -79,7 +79,7 @@ fn identify(reports: &Reports) -> Option<Build> {
 
 fn configure(draft: &mut Draft) {
     let job = draft.job;
-    hydra::place_ranks(draft, hydra::HostList::OnceForEachRank);
+    hydra::place_ranks(draft, hydra::Dialect::Intel);
     if job.must_not_bind() {
         draft.switch("I_MPI_PIN", false);
     }

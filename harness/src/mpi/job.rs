@@ -29,11 +29,17 @@ pub struct Job<'a> {
     pub env: &'a [(String, String)],
     /// The install's `prefix`.
     pub prefix: Option<&'a str>,
+    /// The command with which the launcher reaches other nodes. Empty for its own choice.
+    pub node_ssh: &'a [String],
+    /// What `srun --mpi` takes, if srun is to start the ranks.
+    pub srun_plugin: Option<&'a str>,
 }
 
 /// How to launch a [`Job`]: `LAUNCHER ARGS... PROGRAM`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Launch {
+    /// `None` for the install's own.
+    pub launcher: Option<&'static str>,
     pub args: Vec<String>,
     /// Set for the launcher, and again for each rank on its own node.
     pub env: Vec<(String, String)>,

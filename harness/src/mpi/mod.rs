@@ -13,6 +13,7 @@ mod mvapich;
 mod openmpi;
 mod pattern;
 mod proof;
+mod srun;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -100,7 +101,11 @@ pub fn launch(build: &Build, devices: &Devices, job: &Job) -> Result<Launch, Vec
     };
     let mut draft = Draft::new(build, devices, job);
     (family.configure)(&mut draft);
-    draft.finish()
+    let launch = draft.finish()?;
+    Ok(match job.srun_plugin {
+        Some(plugin) => srun::in_place_of(launch, job, plugin),
+        None => launch,
+    })
 }
 
 /// Whether a line is start-up chatter, as opposed to the program's output, a warning or an error.

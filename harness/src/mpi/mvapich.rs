@@ -76,7 +76,7 @@ fn is_in_mvapich_folder(reports: &Reports) -> bool {
 fn configure(draft: &mut Draft) {
     let (build, job) = (draft.build, draft.job);
     if build.has(MRAIL.component) || build.has(PSM) {
-        hydra::place_ranks(draft, hydra::HostList::WithCounts);
+        hydra::place_ranks(draft, hydra::Dialect::Mpich);
         job.transport
             .iter()
             .flat_map(|transport| transport.routes())

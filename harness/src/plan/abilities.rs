@@ -46,6 +46,8 @@ pub fn abilities(
             launcher_args: &[],
             env: &[],
             prefix: None,
+            node_ssh: &[],
+            srun_plugin: None,
         };
         (
             transport.to_string(),

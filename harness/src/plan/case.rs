@@ -178,19 +178,24 @@ impl Work {
             words.push("env".into());
             words.extend(assignments(&self.env));
         }
-        let (variables, start) = self.start();
+        let (variables, start) = self.start(None);
         words.push(start);
         let variables = variables.to_string();
         variables.lines().chain([words.join(" ").as_str()]).join("; ")
     }
 
     pub fn launcher(&self) -> String {
-        script::words([&self.install.mpiexec].into_iter().chain(&self.launch.args))
+        let launcher = self.launch.launcher.unwrap_or(&self.install.mpiexec);
+        script::words([launcher].into_iter().chain(self.launch.args.iter().map(String::as_str)))
     }
 
-    /// The shell that starts one rank, and the variables that it refers to.
-    pub fn start(&self) -> (Script, String) {
+    /// The shell that starts one rank, and the variables that it refers to. `workdir` is shell for
+    /// the work directory, in place of the launching host's.
+    pub fn start(&self, workdir: Option<&str>) -> (Script, String) {
         let (variables, program) = match &self.executable {
+            Executable::Built { recipe, .. } if let Some(workdir) = workdir => {
+                (Script::new(), format!("{workdir}/{}", script::quote(&recipe.path_in_workdir())))
+            }
             Executable::Path(path) | Executable::Built { path, .. } => {
                 (Script::new(), script::quote(path))
             }

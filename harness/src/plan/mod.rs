@@ -119,7 +119,8 @@ impl<'a> World<'a> {
         Self { inventory, facts: sites.iter().map(|site| site.facts.as_ref()).collect() }
     }
 
-    /// The facts of a host that answered.
+    /// The facts of a host that answered. Of those that a case can ask for, only a Slurm node that
+    /// was not to be had goes unsurveyed.
     fn reached(&self, host: usize) -> Result<&'a HostFacts, (Verdict, String)> {
         let name = &self.inventory.hosts[host].name;
         match self.facts[host] {
@@ -127,7 +128,9 @@ impl<'a> World<'a> {
                 Err((Verdict::Error, format!("cannot use {name}: {error}")))
             }
             Some(facts) => Ok(facts),
-            None => Err((Verdict::Skipped, format!("{name} was left out"))),
+            None => {
+                Err((Verdict::Skipped, format!("there is no {name}: the partition is too small")))
+            }
         }
     }
 }

@@ -71,19 +71,21 @@ pub fn places<'a>(
     let hosts = inventory.hosts.iter().enumerate().filter(|(index, host)| {
         nodes == 1
             && tagged(index)
-            && !inventory.is_login(*index)
+            && inventory.stands_alone(*index)
             && (anywhere || lists(&allowed.hosts, &host.name))
     });
     let hosts =
         hosts.map(|(index, host)| Place { name: &host.name, hosts: vec![index], cluster: None });
 
     let clusters = inventory.clusters.iter().filter_map(|cluster| {
-        let named = lists(&allowed.clusters, &cluster.name);
+        let login = cluster.slurm.as_ref().map(|slurm| &inventory.hosts[slurm.login].name);
+        let named = lists(&allowed.clusters, &cluster.name)
+            || login.is_some_and(|login| lists(&allowed.hosts, login));
         let usable = |host: &usize| {
             tagged(host)
                 && (anywhere || named || lists(&allowed.hosts, &inventory.hosts[*host].name))
         };
-        let needed = if cluster.slurm.is_some() { 1 } else { nodes as usize };
+        let needed = nodes as usize;
         let hosts = cluster.hosts.iter().copied().filter(usable).take(needed).collect_vec();
         let wanted = named || nodes > 1 || cluster.slurm.is_some();
         (wanted && hosts.len() == needed).then_some(Place {

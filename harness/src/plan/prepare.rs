@@ -7,12 +7,12 @@ use itertools::Itertools;
 use super::choose::Choice;
 use super::executable::{self, Variant};
 use super::places::Place;
-use super::{Case, Fate, Node, Work, World, recipe};
+use super::{Case, Executable, Fate, Node, Work, World, recipe};
 use crate::mpi::{self, Transport};
 use crate::programs::{Invocation, Request};
 use crate::record::Verdict;
 use crate::scenario::{Params, Program, Scenario, Template};
-use crate::survey::{HostFacts, InstallFacts};
+use crate::survey::{Found, HostFacts, InstallFacts};
 
 pub struct Cell<'a> {
     pub scenario: &'a Arc<Scenario>,
@@ -76,7 +76,7 @@ impl Cell<'_> {
     ) -> Fate {
         let scenario = self.scenario;
         let mut needs = Needs::default();
-        let nodes = needs.note(self.spread(place, host)).unwrap_or_default();
+        let nodes = needs.note(self.spread(place, install)).unwrap_or_default();
         let slots = |node: &Node| self.world.reached(node.host).map_or(0, |host| host.slots);
         let processors =
             |node: &Node| self.world.reached(node.host).map_or(0, |host| host.processors);
@@ -87,7 +87,15 @@ impl Cell<'_> {
 
         let variant = needs.note(Variant::new(install, self.choice.asked.bits));
         let resolved = variant.as_ref().and_then(|variant| {
-            needs.note(executable::resolve(self, (place.hosts[0], host), install, variant, params))
+            let resolved = needs.note(executable::resolve(
+                self,
+                (place.hosts[0], host),
+                install,
+                variant,
+                params,
+            ))?;
+            let executable = needs.note(self.staged(resolved.executable, place, install))?;
+            Some(executable::Resolved { executable, ..resolved })
         });
 
         let fill = |templates: &[Template]| {
@@ -119,9 +127,10 @@ impl Cell<'_> {
         });
 
         let env = fill_named(&scenario.env);
+        let slurm = place.cluster.and_then(|cluster| cluster.slurm.as_ref());
         let job = mpi::Job {
             ranks: self.ranks,
-            nodes: &self.addresses(&nodes),
+            nodes: &self.addresses(&nodes, slurm.is_some()),
             oversubscribed: oversubscribed
                 || nodes.iter().any(|node| node.ranks > processors(node)),
             shares_host: !timed,
@@ -132,6 +141,8 @@ impl Cell<'_> {
             launcher_args: &fill(&scenario.launcher_args),
             env: &env,
             prefix: install.entry.prefix.as_deref(),
+            node_ssh: place.cluster.map_or(&[], |cluster| &cluster.node_ssh),
+            srun_plugin: slurm.and_then(|slurm| slurm.mpi.as_deref()),
         };
         let launch = needs.note(self.launch(place, install, &job));
 
@@ -170,17 +181,21 @@ impl Cell<'_> {
     }
 
     /// The ranks, as evenly as they go over the nodes.
-    fn spread(&self, place: &Place, launcher: &HostFacts) -> Result<Vec<Node>, String> {
+    fn spread(&self, place: &Place, install: &InstallFacts) -> Result<Vec<Node>, String> {
         let count = self.choice.asked.nodes;
         if self.ranks < count {
             return Err(format!("{} ranks cannot fill {count} nodes", self.ranks));
         }
-        if place.cluster.is_some_and(|cluster| cluster.slurm.is_some()) {
-            return Err("jobs through Slurm are not supported".into());
-        }
-        if count > 1 {
-            let _ = launcher;
-            return Err("jobs on several nodes are not supported".into());
+        for host in place.hosts.iter().filter_map(|host| self.world.reached(*host).ok()) {
+            let Some(own) = host.install(&install.name).filter(|own| own.error.is_none()) else {
+                return Err(format!("{} has no working {}", host.name, install.name));
+            };
+            if own.target != install.target {
+                return Err(format!(
+                    "{} on {} is for another machine, and one job cannot mix them",
+                    own.name, host.name
+                ));
+            }
         }
         let share = |position: u32| self.ranks / count + u32::from(position < self.ranks % count);
         Ok(place
@@ -191,13 +206,44 @@ impl Cell<'_> {
             .collect())
     }
 
-    fn addresses(&self, nodes: &[Node]) -> Vec<(String, u32)> {
-        let address = |node: &Node| {
-            let own_name =
-                self.world.reached(node.host).map(|host| host.node.clone()).unwrap_or_default();
-            (self.world.inventory.hosts[node.host].address.clone().unwrap_or(own_name), node.ranks)
+    /// Inside an allocation a launcher must be told even of one node, or it would use them all.
+    fn addresses(&self, nodes: &[Node], under_slurm: bool) -> Vec<(String, u32)> {
+        let address =
+            |node: &Node| Some((self.world.reached(node.host).ok()?.address.clone(), node.ranks));
+        nodes.iter().filter(|_| nodes.len() > 1 || under_slurm).filter_map(address).collect()
+    }
+
+    /// A program that only the launching host has is copied to the others.
+    fn staged(
+        &self,
+        executable: Executable,
+        place: &Place,
+        install: &Arc<InstallFacts>,
+    ) -> Result<Executable, String> {
+        let find = |install: &InstallFacts| -> Option<Found> {
+            install
+                .programs
+                .iter()
+                .chain(install.commands.values())
+                .find(|found| Some(found.path.as_str()) == executable.path())
+                .cloned()
         };
-        if nodes.len() > 1 { nodes.iter().map(address).collect() } else { Vec::new() }
+        let others = place.hosts[1..].iter().filter_map(|host| self.world.reached(*host).ok());
+        let mut lacking =
+            others.filter(|host| host.install(&install.name).and_then(|own| find(own)).is_none());
+        let Some((found, lacking)) = lacking.next().and_then(|host| Some((find(install)?, host)))
+        else {
+            return Ok(executable);
+        };
+        if matches!(executable, Executable::Code { .. }) {
+            return Err(format!(
+                "there is no {} on {}; give `command` as a list to have it copied there",
+                found.path, lacking.name
+            ));
+        }
+        let recipe = recipe::copy(place.hosts[0], install, &found);
+        let workdir = self.world.reached(place.hosts[0]).map_or("", |host| &host.workdir);
+        Ok(Executable::Built { path: format!("{workdir}/{}", recipe.path_in_workdir()), recipe })
     }
 
     /// Every node needs the transport's device.

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::World;
 use super::executable::Variant;
 use crate::scenario::{Sources, Steps};
-use crate::survey::{HostFacts, InstallFacts};
+use crate::survey::{Found, HostFacts, InstallFacts};
 
 #[derive(Clone)]
 pub struct Recipe {
@@ -95,6 +95,13 @@ pub fn witness(
         .cloned()
         .chain(["-shared", "-fPIC", "-Wl,--as-needed"].map(str::to_owned));
     Some(Recipe::new(&WITNESS, builder, compiler, flags.collect(), "witness.so"))
+}
+
+/// Puts a program that is already on one host into its cache, from where it can be carried to others.
+pub fn copy(host: usize, install: &Arc<InstallFacts>, found: &Found) -> Recipe {
+    let name = found.path.rsplit('/').next().unwrap_or_default();
+    let sources = Arc::new(Sources::already_on_host(&found.path, name, &found.checksum));
+    Recipe::new(&sources, (host, install), String::new(), Vec::new(), name)
 }
 
 /// The install itself, else the one that it names, else one of the same MPI, version and target.

@@ -18,6 +18,18 @@ pub struct Job<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum News {
+    /// Another run is timing a benchmark on the host.
+    Waiting,
+    /// This node is ready for a job that spans several.
+    Ready,
+    /// A rank or the launcher has failed.
+    Failing,
+    Silent,
+    Loud,
+    /// The node has begun to give up, for this reason.
+    Overdue(&'static str),
+    /// It has taken its stacks.
+    Examined,
     /// All its processes are gone.
     Finished,
 }
@@ -83,9 +95,19 @@ impl<'a> Job<'a> {
                 Some(word) = self.news.recv() => word,
                 error = self.connection.shell.lost() => return Err(error),
             };
-            if word == "finished" {
-                return Ok(News::Finished);
-            }
+            return Ok(match word.as_str() {
+                "waiting" => News::Waiting,
+                "ready" => News::Ready,
+                "failing" => News::Failing,
+                "silent" => News::Silent,
+                "loud" => News::Loud,
+                "timeout" => News::Overdue("timeout"),
+                "silence" => News::Overdue("silence"),
+                "stuck" => News::Overdue("stuck"),
+                "examined" => News::Examined,
+                "finished" => News::Finished,
+                _ => continue,
+            });
         }
     }
 
@@ -101,6 +123,11 @@ impl<'a> Job<'a> {
             )));
         }
         Ok(reply)
+    }
+
+    /// Runs something quick, in which `$here` names this node's folder of the job.
+    pub async fn steer(&self, code: &str) -> Result<Reply, Error> {
+        self.connection.request(Script::new().call("use_job", [&self.id]).code(code)).await
     }
 
     fn opening(&self) -> Script {

@@ -1,20 +1,22 @@
-//! A shell held open on a host, over SSH or on this machine, and what can be asked of it.
+//! A shell held open on a host, over SSH, through Slurm or on this machine, and what can be asked of it.
 //! The login is paid for once: every request, job and file goes through that one shell.
 
 mod files;
 mod job;
 mod reply;
 mod shell;
+mod slurm;
 mod ssh;
 
 use std::process::Stdio;
 use std::time::Duration;
 
 use crate::inventory;
-use crate::script::Script;
+use crate::script::{Script, quote};
 pub use job::{Job, News};
 pub use reply::{Parts, Reply};
 use shell::{Pipes, Shell};
+pub use slurm::{Allocation, Step};
 
 /// Logging in includes the start-up files and the inventory's `setup`.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
@@ -23,6 +25,8 @@ const AGENT: &[&str] = &[
     include_str!("../../agent/shell.sh"),
     include_str!("../../agent/crashing.sh"),
     include_str!("../../agent/jobs.sh"),
+    include_str!("../../agent/watch.sh"),
+    include_str!("../../agent/slurm.sh"),
     include_str!("../../agent/collect.sh"),
     include_str!("../../agent/cores.sh"),
     include_str!("../../agent/stacks.sh"),
@@ -45,33 +49,55 @@ pub enum Error {
 
 pub struct Connection {
     shell: Shell,
+    /// Tells it from an earlier connection to the same host.
+    pub id: String,
     /// The private folder that holds all that the harness writes on the host.
     pub workdir: String,
+    pub boot_id: Option<String>,
     home: String,
 }
 
 impl Connection {
-    pub async fn open(host: &inventory::Host) -> Result<Self, Error> {
+    /// With a `step`, `host` is a Slurm login host and the shell is on one of its compute nodes.
+    pub async fn open(host: &inventory::Host, step: Option<&Step>) -> Result<Self, Error> {
         let pipes = match &host.ssh {
             Some(ssh) => ssh::open(ssh).await.map_err(Error::Lost)?,
             None => local().map_err(|error| Error::Lost(format!("cannot start sh: {error}")))?,
         };
-        let shell = Shell::start(&host.name, pipes, &without_comments(&AGENT.concat()));
-        let mut login = Script::new().set("harness_rank_wrapper", without_comments(RANK_WRAPPER));
-        if let Some(setup) = &host.setup {
-            login = login.call("run_setup", [setup]).code("[ $? -eq 0 ] || return");
-        }
-        let login = login.call("open_workdir", [host.workdir.as_deref().unwrap_or_default()]);
+        let setup = |otherwise| {
+            let code = host
+                .setup
+                .iter()
+                .map(|setup| format!("run_setup {} </dev/null || {otherwise}", quote(setup)));
+            code.fold(Script::new(), Script::code)
+        };
+        let agent = without_comments(&AGENT.concat());
+        let hop = step.map(|step| format!("{agent}{}{}", setup("exit"), step.enter()));
+        let greetings = hop.into_iter().chain([format!("{agent}end_reply 0\n")]).collect();
+        let shell = Shell::start(&host.name, pipes, greetings);
+
+        let id = Job::fresh_id();
+        let login = step
+            .map_or(Script::new(), Step::environment)
+            .set("harness_rank_wrapper", without_comments(RANK_WRAPPER))
+            .code(setup("return"))
+            .call("open_workdir", [host.workdir.as_deref().unwrap_or_default(), &id]);
         match shell.request(login, None, LOGIN_PATIENCE).await?.checked() {
             Ok(reply) => {
                 let text = |name| reply.parts().text(name).unwrap_or_default();
-                Ok(Self { workdir: text("workdir"), home: text("home"), shell })
+                let boot_id = reply.parts().text("boot_id");
+                Ok(Self { workdir: text("workdir"), home: text("home"), boot_id, id, shell })
             }
             Err(error) => {
                 shell.close().await;
                 Err(error)
             }
         }
+    }
+
+    /// Why the connection is gone, if it is.
+    pub fn loss(&self) -> Option<Error> {
+        self.shell.loss()
     }
 
     /// Runs something quick. Whatever may take more than a moment is a [`Job`].

@@ -48,7 +48,7 @@ impl Reply {
         }
     }
 
-    fn last_words(&self) -> String {
+    pub(super) fn last_words(&self) -> String {
         let words =
             self.log.lines().map(str::trim).filter(|line| !line.is_empty()).tail(3).join("; ");
         if words.is_empty() {

@@ -58,9 +58,9 @@ struct Line {
 }
 
 impl Shell {
-    pub fn start(host: &str, pipes: Pipes, agent: &str) -> Self {
+    /// Each greeting is for a new shell, and ends by printing the end of a reply.
+    pub fn start(host: &str, pipes: Pipes, greetings: Vec<String>) -> Self {
         let marker = format!("{:032x}", fastrand::u128(..));
-        let greeting = format!("harness_marker={marker}\n{agent}");
         let shared = Arc::new(Shared {
             marker,
             listeners: Mutex::default(),
@@ -68,7 +68,7 @@ impl Shell {
             closed: CancellationToken::new(),
         });
         let (requests, queue) = mpsc::unbounded_channel();
-        let conversation = converse(pipes, greeting, queue, Arc::clone(&shared));
+        let conversation = converse(pipes, greetings, queue, Arc::clone(&shared));
         tokio::spawn(tracing::Instrument::instrument(
             conversation,
             tracing::trace_span!("shell", host),
@@ -111,7 +111,11 @@ impl Shell {
     /// Waits until the connection is gone.
     pub async fn lost(&self) -> Error {
         self.shared.closed.cancelled().await;
-        Error::Lost(self.shared.why_closed.get().cloned().unwrap_or_default())
+        self.loss().unwrap_or(Error::Lost(ENDED.into()))
+    }
+
+    pub fn loss(&self) -> Option<Error> {
+        self.shared.why_closed.get().cloned().map(Error::Lost)
     }
 
     pub async fn close(&self) {
@@ -122,7 +126,7 @@ impl Shell {
 
 async fn converse(
     pipes: Pipes,
-    greeting: String,
+    greetings: Vec<String>,
     mut queue: mpsc::UnboundedReceiver<Option<Request>>,
     shared: Arc<Shared>,
 ) {
@@ -133,7 +137,7 @@ async fn converse(
         marker: shared.marker.clone(),
         received: Vec::new(),
     };
-    let outcome = line.serve(greeting, &mut queue).await;
+    let outcome = line.serve(greetings, &mut queue).await;
 
     let Line { input, mut output, received, .. } = line;
     drop(input);
@@ -180,12 +184,15 @@ async fn spread_news(news: Box<dyn AsyncRead + Send + Unpin>, shared: Arc<Shared
 impl Line {
     async fn serve(
         &mut self,
-        greeting: String,
+        greetings: Vec<String>,
         queue: &mut mpsc::UnboundedReceiver<Option<Request>>,
     ) -> Result<(), String> {
         // Whatever the start-up files print ends up in this reply.
-        self.write(format!("{greeting}end_reply 0\n").as_bytes(), super::LOGIN_PATIENCE).await?;
-        self.read_reply(super::LOGIN_PATIENCE).await?;
+        for greeting in greetings {
+            let greeting = format!("harness_marker={}\n{greeting}", self.marker);
+            self.write(greeting.as_bytes(), super::LOGIN_PATIENCE).await?;
+            self.read_reply(super::LOGIN_PATIENCE).await?;
+        }
         loop {
             match timeout(HEARTBEAT, queue.recv()).await.map(Option::flatten) {
                 Ok(Some(Request { script, upload, patience, answer })) => {

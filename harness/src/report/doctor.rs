@@ -23,11 +23,30 @@ pub fn of_host(host: &HostFacts, abilities: impl Fn(&Arc<InstallFacts>) -> Abili
         text +=
             &format!("\n{}\n{}", install.name, indented(&of_install(install, &abilities), "  "));
     }
-    format!(
-        "{}\n{}",
-        console::style(printable(&host.name)).bold(),
-        indented(&printable(&text), "  ")
+    section(&host.name, &text)
+}
+
+/// `checks` has each host but the first, and why the launcher's SSH cannot reach it.
+pub fn of_cluster(name: &str, checks: &[(String, Option<String>)]) -> String {
+    let reached =
+        checks.iter().filter(|(_, trouble)| trouble.is_none()).map(|(host, _)| host).join(", ");
+    let reached =
+        (!reached.is_empty()).then(|| ("node ssh", format!("its first host reaches {reached}")));
+    let unreached = checks.iter().filter_map(|(host, trouble)| {
+        let advice = "give the first host a key for it, or set `node_ssh` and `address`";
+        Some((
+            "to mend",
+            format!("its first host cannot reach {host}: {}; {advice}", trouble.as_ref()?),
+        ))
+    });
+    section(
+        &format!("cluster {name}"),
+        &labelled(&reached.into_iter().chain(unreached).collect_vec()),
     )
+}
+
+fn section(title: &str, text: &str) -> String {
+    format!("{}\n{}", console::style(printable(title)).bold(), indented(&printable(text), "  "))
 }
 
 fn facts(host: &HostFacts) -> Vec<(&'static str, String)> {
@@ -126,6 +145,10 @@ fn advice(host: &HostFacts) -> Vec<String> {
         (
             !host.has_tool("eu-stack") && !host.has_tool("gdb"),
             "without elfutils or gdb, cores are unwound on the controller and hung ranks are made to dump core; install elfutils to spare that",
+        ),
+        (
+            !host.has_tool("flock"),
+            "without flock, two runs may time their benchmarks here at once; install util-linux",
         ),
         (!host.has_tool("gzip"), "cores cannot be brought back without gzip; install it"),
         (!host.has_tool("tar"), "programs cannot be built or copied here without tar; install it"),

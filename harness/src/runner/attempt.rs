@@ -1,72 +1,142 @@
 //! One attempt at a case: launch it, collect its records, examine its dead, and have it judged.
 
-use futures_util::future::try_join_all;
+use std::cell::Cell;
+
 use itertools::Itertools;
 
 use super::files::{self, CaseFiles};
+use super::slots::Turn;
 use super::{Runner, Trouble, collect};
-use crate::evidence::job::JobRecord;
+use crate::evidence::job::{JobRecord, is_sent_from_outside};
 use crate::evidence::verdict::{self, Trial};
 use crate::evidence::{account, signature};
 use crate::mpi::{self, Observed, Proof};
 use crate::plan::{Case, Work};
 use crate::programs::Reading;
-use crate::record::CaseResult;
+use crate::record::{CaseResult, Verdict};
 use crate::remote::{Error, Job};
 use crate::script::Script;
-use crate::survey::{Library, Site};
+use crate::survey::{self, Library, Site};
+
+/// With less than this free, a host's own disk is a likelier cause of a failure than its MPI.
+const FULL_DISK: u64 = 256 << 10;
 
 pub struct Attempt<'a> {
     pub runner: &'a Runner<'a>,
     pub case: &'a Case,
     pub work: &'a Work,
+    /// One for each machine of the job, the launcher's first.
+    pub sites: Vec<&'a Site>,
     /// Within the work directory.
     pub witness: Option<&'a str>,
     /// `None` once an earlier attempt has failed, whose evidence is the one that is kept.
     pub files: Option<&'a CaseFiles>,
+    /// The case's slots, if this is its last attempt.
+    pub turn: Cell<Option<Turn<'a>>>,
+    /// Once set, a lost connection must not lead to another try.
+    pub may_have_failed: Cell<bool>,
 }
 
 impl<'a> Attempt<'a> {
-    pub async fn run(&self, mut result: CaseResult) -> Result<CaseResult, Trouble> {
-        let work = self.work;
-        let connections =
-            try_join_all((0..work.nodes.len()).map(|node| self.site(node).connection())).await?;
-        let id = Job::fresh_id();
-        let mut jobs =
-            connections.iter().map(|connection| Job::new(connection, id.clone())).collect_vec();
-
+    /// `jobs` has one job for each of the sites.
+    pub async fn run(
+        &self,
+        mut jobs: Vec<Job<'_>>,
+        mut result: CaseResult,
+    ) -> Result<CaseResult, Trouble> {
         let knem_before = self.knem_counters(&jobs[0]).await?;
-        self.launch(&mut jobs).await?;
+        let is_clean = self.launch(&mut jobs).await?;
         let knem = knem_before.zip(self.knem_counters(&jobs[0]).await?);
-        let nodes = jobs
-            .iter()
-            .enumerate()
-            .map(|(node, job)| (self.site(node).entry.name.as_str(), job))
-            .collect_vec();
-        let mut job = collect::collect(&nodes, work.request.ranks).await?;
-        if let Some(files) = self.files.filter(|_| job.went_wrong()) {
-            self.autopsy(&mut job, &jobs, files, &mut result).await?;
+        if is_clean {
+            // What is left to do is over before the next job's ranks have started.
+            drop(self.turn.take());
+        }
+        let nodes = self.sites.iter().map(|site| site.entry.name.as_str()).zip(&jobs).collect_vec();
+        let mut job = collect::collect(&nodes, self.work.request.ranks).await?;
+        self.may_have_failed.set(true);
+        if let Some(files) = self.files.filter(|_| job.went_wrong())
+            && let Err(trouble) = self.autopsy(&mut job, &jobs, files, &mut result).await
+        {
+            result.notes.push(format!("cores and stacks are missing: {trouble}"));
         }
 
+        let mut result = self.judge(&job, knem.as_ref(), result).await?;
+        if result.verdict.is_failure()
+            && let Some(reason) = self.fault_of_the_hosts(&jobs, &result).await
+        {
+            let notes = vec![format!("what the job showed: {}", result.reason)];
+            (result.verdict, result.reason, result.notes) = (Verdict::Error, reason, notes);
+            (result.signature, result.hint, result.failures, result.stacks) =
+                (None, None, Vec::new(), Vec::new());
+        }
+        if let Some(files) = self.files {
+            self.runner.cores.keep_within_budget(&mut result, self.case.scenario.cores, files);
+            match files.store(&mut result, &job, knem.as_ref()).map_err(Trouble::from) {
+                Err(trouble) if result.verdict.is_failure() => {
+                    result.notes.push(trouble.to_string())
+                }
+                stored => stored?,
+            }
+        }
+        Ok(result)
+    }
+
+    /// Why a failure is not the program's: Slurm took the nodes away, or a host's disk is full.
+    async fn fault_of_the_hosts(&self, jobs: &[Job<'_>], result: &CaseResult) -> Option<String> {
+        let is_own = |signal: &str| signal != "SIGBUS" && !is_sent_from_outside(signal);
+        if result
+            .failures
+            .iter()
+            .any(|failure| failure.signal.as_deref().is_some_and(is_own) || failure.core.is_some())
+        {
+            return None;
+        }
+        for (site, job) in self.sites.iter().zip(jobs) {
+            let disk = job
+                .steer("df -Pk \"$here\"")
+                .await
+                .ok()
+                .and_then(|reply| survey::space(reply.log.lines().nth(1)?));
+            if disk.is_some_and(|disk| disk.free_bytes < FULL_DISK) {
+                return Some(format!(
+                    "the disk of {} on {} is full",
+                    job.connection.workdir, site.entry.name
+                ));
+            }
+        }
+        self.sites[0].allocation_ending().await
+    }
+
+    async fn judge(
+        &self,
+        job: &JobRecord,
+        knem: Option<&(String, String)>,
+        mut result: CaseResult,
+    ) -> Result<CaseResult, Trouble> {
+        let work = self.work;
         let reading = work.program.known.as_ref().map(|known| {
             known.read(&work.request, &work.markers, &job.outputs(work.request.ranks))
         });
         for account in
-            account::accounts(&job, reading.as_ref().map_or(&[], |reading| &reading.wrong))
+            account::accounts(job, reading.as_ref().map_or(&[], |reading| &reading.wrong))
         {
             let mut failure = account.failure;
-            self.quote_culprit(&mut failure, account.record, &result).await?;
+            // A host that is lost now takes only the quotation with it.
+            drop(self.quote_culprit(&mut failure, account.record, &result).await);
             failure.signature = Some(signature::of_failure(&failure));
             result.failures.push(failure);
         }
-        let loaded = self.loaded_libraries(&job).await?;
-        let proof = self.prove(&job, reading.as_ref(), knem.as_ref());
+        let loaded = match self.loaded_libraries(job).await {
+            Err(_) if !result.failures.is_empty() => Vec::new(),
+            loaded => loaded?,
+        };
+        let proof = self.prove(job, reading.as_ref(), knem);
         let judgement = verdict::judge(&Trial {
             ranks: work.request.ranks,
             timeout: self.case.scenario.timeout,
             silence: self.case.scenario.silence,
             expect: work.program.expect.as_ref(),
-            job: &job,
+            job,
             reading: reading.as_ref(),
             failures: &result.failures,
             foreign_library: self.foreign_library(&loaded),
@@ -78,9 +148,9 @@ impl<'a> Attempt<'a> {
 
         let (proof, proof_evidence) = proof.unzip();
         let reading = reading.unwrap_or_default();
-        let mut result = CaseResult {
+        Ok(CaseResult {
             verdict: judgement.verdict,
-            excerpt: judgement.verdict.is_failure().then(|| files::excerpt(&job)),
+            excerpt: judgement.verdict.is_failure().then(|| files::excerpt(job)),
             notes: result
                 .notes
                 .into_iter()
@@ -95,23 +165,18 @@ impl<'a> Attempt<'a> {
             libraries: loaded
                 .into_iter()
                 .map(|(_, library)| library)
-                .unique_by(|library| library.path.clone())
+                .unique_by(|library| (library.path.clone(), library.sha256.clone()))
                 .collect(),
             last_size: reading.last_size,
             measurements: reading.measurements,
             proof,
             proof_evidence,
             ..result
-        };
-        if let Some(files) = self.files {
-            self.runner.cores.keep_within_budget(&mut result, self.case.scenario.cores, files);
-            files.store(&mut result, &job, knem.as_ref())?;
-        }
-        Ok(result)
+        })
     }
 
     pub fn site(&self, node: usize) -> &'a Site {
-        &self.runner.sites[self.work.nodes[node].host]
+        self.sites[node]
     }
 
     /// Where a guest's files are on the host.

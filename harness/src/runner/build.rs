@@ -22,9 +22,10 @@ const LARGEST_BUILD: u64 = 4 << 30;
 
 type Outcome = Rc<OnceCell<Result<(), Trouble>>>;
 
-/// By host and key, so that each is built once however many cases wait for it.
+/// By connection and key, so that each is built once however many cases wait for it, and is looked
+/// for again on a host that may have rebooted.
 #[derive(Default)]
-pub struct Builds(RefCell<HashMap<(usize, String), Outcome>>);
+pub struct Builds(RefCell<HashMap<(String, String), Outcome>>);
 
 impl Builds {
     /// Gives the witness's path within the work directory, if there is one.
@@ -44,13 +45,19 @@ impl Builds {
             }
         };
         let witness = async {
-            let recipe = work.witness.as_ref()?;
-            // A case can do without it, and then says what it could not prove.
-            everywhere(recipe).await.inspect_err(|trouble| warn!(?trouble, "no witness")).ok()?;
-            Some(recipe.path_in_workdir())
+            let Some(recipe) = &work.witness else { return Ok(None) };
+            match everywhere(recipe).await {
+                Ok(_) => Ok(Some(recipe.path_in_workdir())),
+                Err(trouble @ Trouble::Remote(_)) => Err(trouble),
+                // A case can do without it, and then says what it could not prove.
+                Err(trouble) => {
+                    warn!(?trouble, "no witness");
+                    Ok(None)
+                }
+            }
         };
         let (program, witness) = tokio::join!(program, witness);
-        program.map(|()| witness)
+        program.and(witness)
     }
 
     async fn on_host(
@@ -59,18 +66,27 @@ impl Builds {
         recipe: &Recipe,
         host: usize,
     ) -> Result<(), Trouble> {
-        self.once(recipe.host, recipe, build(runner, recipe)).await?;
-        self.once(host, recipe, carry(runner, recipe, host)).await
+        let builder = runner.sites[recipe.host].connection().await?;
+        self.once(&builder, recipe, build(runner, &builder, recipe)).await?;
+        let connection = runner.sites[host].connection().await?;
+        self.once(&connection, recipe, carry(&builder, &connection, recipe)).await
     }
 
+    /// Only a build that fails by itself is not tried again.
     async fn once(
         &self,
-        host: usize,
+        connection: &Connection,
         recipe: &Recipe,
         work: impl Future<Output = Result<(), Trouble>>,
     ) -> Result<(), Trouble> {
-        let outcome = Rc::clone(self.0.borrow_mut().entry((host, recipe.key.clone())).or_default());
-        outcome.get_or_init(|| work).await.clone()
+        let outcome = Rc::clone(
+            self.0.borrow_mut().entry((connection.id.clone(), recipe.key.clone())).or_default(),
+        );
+        let settle = async || match work.await {
+            outcome @ (Ok(()) | Err(Trouble::Build(_))) => Ok(outcome),
+            Err(trouble) => Err(trouble),
+        };
+        outcome.get_or_try_init(settle).await?.clone()
     }
 }
 
@@ -82,14 +98,17 @@ async fn is_cached(connection: &Connection, recipe: &Recipe) -> Result<bool, rem
         == 0)
 }
 
-async fn build(runner: &Runner<'_>, recipe: &Recipe) -> Result<(), Trouble> {
-    let connection = runner.sites[recipe.host].connection().await?;
-    if is_cached(&connection, recipe).await? {
+async fn build(
+    runner: &Runner<'_>,
+    connection: &Connection,
+    recipe: &Recipe,
+) -> Result<(), Trouble> {
+    if is_cached(connection, recipe).await? {
         return Ok(());
     }
     let _turn = runner.slots.for_build(recipe.host).await;
     info!(program = recipe.executable, mpi = recipe.install.name, "building");
-    let mut job = Job::with_upload(&connection, recipe.sources.archive.as_slice()).await?;
+    let mut job = Job::with_upload(connection, recipe.sources.archive.as_slice()).await?;
     let reply = job.run(steps(recipe), LIMIT).await?;
     match reply.status {
         0 => Ok(()),
@@ -130,13 +149,11 @@ fn steps(recipe: &Recipe) -> Script {
 }
 
 /// Through the controller, since hosts share no file system and need not reach each other.
-async fn carry(runner: &Runner<'_>, recipe: &Recipe, host: usize) -> Result<(), Trouble> {
-    let (from, to) =
-        (runner.sites[recipe.host].connection().await?, runner.sites[host].connection().await?);
-    if is_cached(&to, recipe).await? {
+async fn carry(from: &Connection, to: &Connection, recipe: &Recipe) -> Result<(), Trouble> {
+    if is_cached(to, recipe).await? {
         return Ok(());
     }
-    let mut packing = Job::new(&from, Job::fresh_id());
+    let mut packing = Job::new(from, Job::fresh_id());
     packing.run(Script::new().call("pack", [&recipe.key]), LIMIT).await?.checked()?;
     let mut archive = tempfile::tempfile()?;
     from.download(&format!("{}/download", packing.folder()), LARGEST_BUILD, &mut archive).await?;
@@ -146,6 +163,6 @@ async fn carry(runner: &Runner<'_>, recipe: &Recipe, host: usize) -> Result<(), 
         .code("set -e")
         .code("unpack")
         .call("publish", [&recipe.key, &recipe.executable]);
-    Job::with_upload(&to, archive).await?.run(script, LIMIT).await?.checked()?;
+    Job::with_upload(to, archive).await?.run(script, LIMIT).await?.checked()?;
     Ok(())
 }

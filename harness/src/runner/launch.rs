@@ -1,79 +1,157 @@
 //! Starts an attempt's job on its nodes and waits for its end.
 
+use futures_util::future::{select_all, try_join_all};
 use itertools::Itertools;
-use tracing::debug;
+use tracing::{debug, info};
 
 use super::attempt::Attempt;
-use crate::plan::Executable;
 use crate::remote::{Error, Job, News};
-use crate::scenario::Command;
 use crate::script::{self, Script};
 use crate::survey;
 
-/// Left free on the host's disk, however large the cores.
-const DISK_RESERVE: u64 = 64 << 20;
+/// Each node finds the job in its own work directory.
+const FIND_WRAPPER: &str = r#"read -r node </proc/sys/kernel/hostname; for job; do [ ! -d "$job/on-$node" ] || exec /bin/sh "$job/rank.sh"; done; exit 125"#;
+const DYING_LIMIT: std::time::Duration = std::time::Duration::from_secs(900);
 
 impl Attempt<'_> {
-    /// `jobs` has one job for each node, the launcher's first.
-    pub async fn launch(&self, jobs: &mut [Job<'_>]) -> Result<(), Error> {
-        let (work, scenario) = (self.work, &self.case.scenario);
-        debug!(command = work.command_line(), "launching");
-        let launcher = survey::enter(&work.install.entry)
-            .export(&work.launch.env)
-            .code(format_args!("exec {} /bin/sh \"$job/rank.sh\"", work.launcher()));
-        let job = &mut jobs[0];
-        job.start(self.job_files(), &launcher, scenario.timeout, scenario.silence).await?;
-        while job.next_news().await? != News::Finished {}
+    /// `jobs` has one job for each node, the launcher's first. Tells whether the job is known to have
+    /// ended cleanly.
+    pub async fn launch(&self, jobs: &mut [Job<'_>]) -> Result<bool, Error> {
+        debug!(command = self.work.command_line(), "launching");
+        if let [job] = jobs {
+            self.start(
+                job,
+                self.job_files(self.work.timed),
+                &self.launcher("/bin/sh \"$job/rank.sh\""),
+            )
+            .await?;
+            self.wait_for(job, News::Finished).await?;
+            return Ok(!self.may_have_failed.get());
+        }
+        self.start_everywhere(jobs).await?;
+        self.keep_in_step(jobs).await.map(|()| false)
+    }
+
+    fn launcher(&self, wrapper: &str) -> Script {
+        survey::enter(&self.work.install.entry)
+            .export(&self.work.launch.env)
+            .code(format_args!("exec {} {wrapper}", self.work.launcher()))
+    }
+
+    async fn start(&self, job: &Job<'_>, files: Script, code: &Script) -> Result<(), Error> {
+        job.start(files, code, self.case.scenario.timeout, self.case.scenario.silence)
+            .await
+            .map(drop)
+    }
+
+    async fn wait_for(&self, job: &mut Job<'_>, wanted: News) -> Result<(), Error> {
+        loop {
+            match job.next_news().await? {
+                news if news == wanted => return Ok(()),
+                News::Finished => {
+                    return job.steer("replay_job \"$id\"").await?.checked().map(drop);
+                }
+                News::Waiting => info!("waiting while another run times a benchmark on this host"),
+                News::Overdue(_) | News::Failing => self.may_have_failed.set(true),
+                _ => {}
+            }
+        }
+    }
+
+    /// Every run locks machines in the same order, so two that share some never wait for each other.
+    async fn start_everywhere(&self, jobs: &mut [Job<'_>]) -> Result<(), Error> {
+        let folders = jobs.iter().map(Job::folder).unique().collect_vec();
+        let wrapper = script::words(
+            ["/bin/sh", "-c", FIND_WRAPPER, "sh"]
+                .into_iter()
+                .chain(folders.iter().map(String::as_str)),
+        );
+        // Launchers start the ranks in their own working directory, which must exist everywhere.
+        let launcher = Script::new().code("cd /").code(self.launcher(&wrapper));
+        let attendant = Script::new().code("exec sleep 2147483647");
+
+        let (mut machines, mut unready) = (Vec::new(), Vec::new());
+        for node in (0..jobs.len()).sorted_by_key(|node| jobs[*node].connection.boot_id.clone()) {
+            let job = &mut jobs[node];
+            // Containers on one machine may share its lock.
+            let locks = self.work.timed && !machines.contains(&job.connection.boot_id);
+            machines.push(job.connection.boot_id.clone());
+            let own_install = self
+                .site(node)
+                .facts
+                .as_ref()
+                .and_then(|facts| facts.install(&self.work.install.name));
+            let prelude = survey::enter(&own_install.unwrap_or(&self.work.install).entry)
+                .code("share_environment");
+            let files = self
+                .job_files(locks)
+                .write("\"$here/prelude\"", prelude)
+                .code("true >\"$here/hold\"");
+            match node {
+                0 => self.start(job, files, &launcher).await?,
+                _ => self.start(job, files.code("true >\"$here/attendant\""), &attendant).await?,
+            }
+            if locks { self.wait_for(job, News::Ready).await? } else { unready.push(node) }
+        }
+        for node in unready {
+            self.wait_for(&mut jobs[node], News::Ready).await?;
+        }
+        tell_all(jobs, "true >\"$here/go\"").await
+    }
+
+    /// No node lets the job end while another has a rank that is dumping core, or stacks to take.
+    async fn keep_in_step(&self, jobs: &mut [Job<'_>]) -> Result<(), Error> {
+        let mut nodes = vec![Node::default(); jobs.len()];
+        let (mut is_held, mut is_given_up) = (true, false);
+        while !nodes.iter().all(|node| node.finished) {
+            let (news, index, _) =
+                select_all(jobs.iter_mut().map(|job| Box::pin(job.next_news()))).await;
+            let (news, node) = (news?, &mut nodes[index]);
+            match news {
+                News::Silent | News::Loud => node.silent = news == News::Silent,
+                News::Examined => node.examined = true,
+                News::Finished => (node.examined, node.finished) = (true, true),
+                _ => {}
+            }
+            let overdue = match news {
+                News::Overdue(why) => Some(why),
+                _ => nodes.iter().all(|node| node.silent).then_some("silence"),
+            };
+            if overdue.is_some() || news == News::Failing {
+                self.may_have_failed.set(true);
+            }
+
+            if let Some(why) = overdue.filter(|_| !is_given_up) {
+                is_given_up = true;
+                tell_all(jobs, &format!("echo {why} >\"$here/give-up\"")).await?;
+            }
+            let is_failing = is_held && !is_given_up && news == News::Failing;
+            if is_failing {
+                let settle = |job: &Job| {
+                    Script::new().call("use_job", [&job.id]).code("await_dying \"$here\"")
+                };
+                try_join_all(jobs.iter().map(|job| job.connection.task(settle(job), DYING_LIMIT)))
+                    .await?;
+            }
+            if is_failing || (is_held && nodes.iter().all(|node| node.examined)) {
+                is_held = false;
+                tell_all(jobs, "rm -f \"$here/hold\"").await?;
+            }
+            if (index, news) == (0, News::Finished) {
+                tell_all(&jobs[1..], "rm -f \"$here/hold\"; end_leader \"$id\"").await?;
+            }
+        }
         Ok(())
     }
+}
 
-    fn job_files(&self) -> Script {
-        let script = Script::new()
-            .code("printf %s \"$harness_rank_wrapper\" >\"$job/rank.sh\" || return")
-            .write("\"$job/program.sh\"", self.program());
-        // A debugger on the host would see the emulator's stack, not the guest's.
-        if self.work.install.emulated { script.code(": >\"$here/emulated\"") } else { script }
-    }
+#[derive(Clone, Copy, Default)]
+struct Node {
+    silent: bool,
+    examined: bool,
+    finished: bool,
+}
 
-    /// What the rank's wrapper runs last, in the process that becomes the program.
-    fn program(&self) -> Script {
-        let work = self.work;
-        let mut script = Script::new();
-        if let Some(directory) = &work.directory {
-            let base = match &work.executable {
-                Executable::Built { recipe, .. } => {
-                    format!("\"${{0%/*/*}}\"/cache/{}/", recipe.key)
-                }
-                _ => String::new(),
-            };
-            let base = if directory.starts_with('/') { "" } else { &base };
-            script = script.code(format_args!("work_in {base}{}", script::quote(directory)));
-        }
-        for (name, content) in &work.invocation.inputs {
-            script = script.write(&script::quote(name), content);
-        }
-        if work.install.build.maps_huge_shared_memory() {
-            script = script.code("echo 0x31 >/proc/self/coredump_filter");
-        }
-        let (variables, start) = work.start();
-        let is_compound =
-            matches!(&work.executable, Executable::Code { code, .. } if !Command::is_simple(code));
-        let emulated = if work.install.emulated { "emulated" } else { "" };
-        script
-            .call("allow_core", [(self.room_for_a_core() >> 10).to_string()])
-            .code(variables)
-            .export(work.launch.env.iter().chain(&work.env))
-            .call("instrument", [self.witness.unwrap_or_default(), emulated])
-            .code(format_args!("{}{start}", if is_compound { "" } else { "exec " }))
-    }
-
-    /// Every rank of a node may dump core at once, and each core is then compressed beside itself.
-    fn room_for_a_core(&self) -> u64 {
-        let shares = self.work.nodes.iter().filter_map(|node| {
-            let free = self.runner.sites[node.host].facts.as_ref()?.disk?.free_bytes;
-            Some(free.saturating_sub(DISK_RESERVE) / u64::from(node.ranks) / 3 * 2)
-        });
-        // Only the first failing attempt is examined.
-        shares.chain(self.files.is_none().then_some(0)).sorted().next().unwrap_or(1 << 40)
-    }
+async fn tell_all(jobs: &[Job<'_>], code: &str) -> Result<(), Error> {
+    try_join_all(jobs.iter().map(|job| job.steer(code))).await.map(drop)
 }

@@ -52,6 +52,14 @@ impl Sources {
         Self::pack(&files, Vec::new(), Steps::Compile { files: c_files(&files), flags })
     }
 
+    /// No files: one step copies the program at `path`, whose content has this `checksum`.
+    pub fn already_on_host(path: &str, name: &str, checksum: &str) -> Self {
+        let commands = vec![crate::script::words(["cp", path, &format!("./{name}")])];
+        let steps =
+            Steps::Own { tarball: None, commands, flags: Vec::new(), executable: name.into() };
+        Self { digest: checksum.into(), ..Self::pack(&[], Vec::new(), steps) }
+    }
+
     /// C files and their headers.
     pub(super) fn compiled(paths: &[Utf8PathBuf], flags: Vec<String>) -> Result<Self, String> {
         if let Some(path) = paths.iter().find(|path| !matches!(path.extension(), Some("c" | "h"))) {

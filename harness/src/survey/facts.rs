@@ -18,6 +18,8 @@ pub struct HostFacts {
     pub error: Option<String>,
     /// The name that it gives itself.
     pub node: String,
+    /// Its name in a launcher's host list.
+    pub address: String,
     pub kernel: String,
     /// `uname -m`.
     pub machine: String,
@@ -124,6 +126,8 @@ pub struct Found {
     pub path: String,
     pub origin: Origin,
     pub binary: Binary,
+    /// What `cksum` says of it.
+    pub checksum: String,
     /// The MPI library that it loads in this install's environment.
     pub library: Option<Library>,
     /// The one that it loads when left alone, which is the one it was built against.

@@ -32,6 +32,7 @@ pub async fn survey(site: &Site, wants: &Wants) -> Result<HostFacts, Error> {
     let installs = if discovered { name_discovered(installs) } else { installs };
     Ok(HostFacts {
         name: site.entry.name.clone(),
+        address: site.entry.address.clone().unwrap_or(facts.node.clone()),
         slots: site.entry.slots.unwrap_or(facts.processors),
         workdir: connection.workdir.clone(),
         installs: installs.into_iter().map(Arc::new).collect(),
@@ -85,7 +86,7 @@ fn describe(parts: Parts) -> HostFacts {
 }
 
 /// A row of `df -Pk`.
-fn space(row: &str) -> Option<Space> {
+pub fn space(row: &str) -> Option<Space> {
     let columns = regex!(r" (\d+) +\d+ +(\d+) +\S+ +/").captures(row)?;
     let bytes =
         |column: usize| columns[column].parse::<u64>().ok().map(|kib| kib.saturating_mul(1024));

@@ -198,6 +198,7 @@ async fn found(group: Parts<'_>, path: &str, libraries: &Libraries<'_>) -> Resul
         },
         library: libraries.of(binary.mpi_library()).await?,
         built_against: libraries.of(Binary::from_parts(group, "loads-alone").mpi_library()).await?,
+        checksum: group.text("checksum").unwrap_or_default(),
         markers: group.text("markers").unwrap_or_default().lines().map(str::to_owned).collect(),
         binary,
     })

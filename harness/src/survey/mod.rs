@@ -4,25 +4,27 @@ mod binary;
 mod facts;
 mod host;
 mod install;
+mod site;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::sync::Mutex;
-use tracing::{debug, info};
+use tracing::debug;
 
-use crate::evidence::core_file;
-use crate::inventory::{self, Inventory};
-use crate::remote::{self, Connection};
+use crate::inventory::{Cluster, Inventory};
+use crate::remote::{Allocation, Error, Step};
 use crate::script::Script;
-use crate::target::Target;
 pub use binary::Binary;
 pub use facts::{Found, HostFacts, InstallFacts, Library, Origin, Sample};
+pub use host::space;
 pub use install::enter;
+pub use site::Site;
 
 /// For each step of a survey, on a host that may be emulated or read its MPI over a network.
-const LIMIT: std::time::Duration = std::time::Duration::from_secs(300);
+const LIMIT: Duration = Duration::from_secs(300);
+const NODE_SSH_LIMIT: Duration = Duration::from_secs(20);
 
 /// What the scenarios will ask of every install.
 #[derive(Debug, Default)]
@@ -34,75 +36,105 @@ pub struct Wants {
     pub flags: BTreeSet<Vec<String>>,
 }
 
-/// A host of the inventory, and the connection to it once it has been surveyed.
-pub struct Site {
-    pub entry: inventory::Host,
-    pub facts: Option<HostFacts>,
-    connection: Result<Arc<Connection>, remote::Error>,
-    /// By sysroot and path.
-    libraries: Mutex<HashMap<(String, String), Library>>,
-}
-
-impl Site {
-    pub fn all(inventory: &Inventory) -> Vec<Self> {
-        let site = |entry: &inventory::Host| Self {
-            entry: entry.clone(),
-            facts: None,
-            connection: Err(remote::Error::Lost("not connected".into())),
-            libraries: Mutex::default(),
-        };
-        inventory.hosts.iter().map(site).collect()
-    }
-
-    pub async fn connection(&self) -> Result<Arc<Connection>, remote::Error> {
-        self.connection.clone()
-    }
-
-    /// What the file is that a process on this host loads as `path`.
-    pub async fn library(
-        &self,
-        path: &str,
-        sysroot: Option<&str>,
-    ) -> Result<Library, remote::Error> {
-        let key = (sysroot.unwrap_or_default().to_owned(), path.to_owned());
-        if let Some(library) = self.libraries.lock().await.get(&key) {
-            return Ok(library.clone());
-        }
-        let script = Script::new().call("inspect_library", [&key.1, &key.0]);
-        let reply = self.connection().await?.task(script, LIMIT).await?;
-        let (parts, header) = (reply.parts(), reply.parts().bytes("header").unwrap_or_default());
-        let library = Library {
-            path: parts.text("real").unwrap_or_else(|| path.to_owned()),
-            sha256: parts.text("sha256").and_then(|line| Some(line.get(..64)?.to_owned())),
-            build_id: core_file::build_id(header),
-            target: Target::from_elf_header(header),
-        };
-        self.libraries.lock().await.insert(key, library.clone());
-        Ok(library)
-    }
-
-    async fn survey(&mut self, wants: &Wants) {
-        info!(host = self.entry.name, "connecting");
-        self.connection = Connection::open(&self.entry).await.map(Arc::new);
-        let facts = host::survey(self, wants).await.unwrap_or_else(|error| HostFacts {
-            name: self.entry.name.clone(),
-            error: Some(error.to_string()),
-            ..HostFacts::default()
-        });
-        debug!(host = facts.name, installs = facts.installs.len(), error = facts.error, "surveyed");
-        self.facts = Some(facts);
-    }
-}
-
 /// Surveys, all at once, the chosen sites that have not been yet.
-pub async fn survey(sites: &mut [Site], chosen: impl Fn(usize) -> bool, wants: &Wants) {
-    let due =
-        sites.iter_mut().enumerate().filter(|(index, site)| site.facts.is_none() && chosen(*index));
-    join_all(due.map(|(_, site)| site.survey(wants))).await;
+pub async fn survey(
+    sites: &mut [Site],
+    inventory: &Inventory,
+    chosen: impl Fn(usize) -> bool,
+    wants: &Wants,
+) {
+    for cluster in inventory.clusters.iter().filter(|cluster| cluster.slurm.is_some()) {
+        let is_due = |node: &usize| {
+            chosen(*node) && sites[*node].step.is_none() && sites[*node].facts.is_none()
+        };
+        let nodes: Vec<usize> = cluster.hosts.iter().copied().filter(is_due).collect();
+        if nodes.first() == cluster.hosts.first() {
+            allocate(sites, cluster, &nodes).await;
+        }
+    }
+    let due = sites.iter_mut().enumerate().filter(|(index, site)| {
+        chosen(*index)
+            && site.facts.is_none()
+            && (site.step.is_some() || inventory.stands_alone(*index))
+    });
+    join_all(due.map(|(_, site)| survey_site(site, wants))).await;
 }
 
-/// Waits while every host stops its jobs and removes their files.
+/// Waits while every host stops its jobs and removes their files. Compute nodes go before their login
+/// host, which releases the allocation.
 pub async fn leave(sites: &[Site]) {
-    join_all(sites.iter().flat_map(|site| &site.connection).map(|connection| connection.close()))
-        .await;
+    for is_node in [true, false] {
+        join_all(sites.iter().filter(|site| site.step.is_some() == is_node).map(Site::close)).await;
+    }
+}
+
+/// For each of a cluster's other hosts, why the launcher's own SSH cannot reach it, if it cannot.
+pub async fn check_node_ssh(sites: &[Site], cluster: &Cluster) -> Vec<(String, Option<String>)> {
+    let Some((launcher, others)) = cluster.hosts.split_first().filter(|_| cluster.slurm.is_none())
+    else {
+        return Vec::new();
+    };
+    let ssh = if cluster.node_ssh.is_empty() { &["ssh".to_owned()][..] } else { &cluster.node_ssh };
+    let check = async |facts: &HostFacts| {
+        let script = Script::new().call(
+            "exec",
+            ssh.iter().map(String::as_str).chain([facts.address.as_str(), "uname", "-n"]),
+        );
+        let reply =
+            sites[*launcher].connection().await?.task(script, NODE_SSH_LIMIT).await?.checked()?;
+        match reply.log.lines().any(|line| line == facts.node) {
+            true => Ok(()),
+            false => Err(Error::Refused(format!(
+                "{} leads to another machine than {}",
+                facts.address, facts.node
+            ))),
+        }
+    };
+    let mut checks = Vec::new();
+    for facts in
+        others.iter().flat_map(|host| &sites[*host].facts).filter(|facts| facts.error.is_none())
+    {
+        checks.push((facts.name.clone(), check(facts).await.err().map(|error| error.to_string())));
+    }
+    checks
+}
+
+/// Gives each of a Slurm cluster's `nodes` a real node, while they last.
+async fn allocate(sites: &mut [Site], cluster: &Cluster, nodes: &[usize]) {
+    let Some(slurm) = &cluster.slurm else { return };
+    let allocation =
+        async { Allocation::take(sites[slurm.login].connect().await?, slurm, nodes.len()).await };
+    match allocation.await.map(Arc::new) {
+        Ok(allocation) => {
+            for (index, node) in nodes.iter().zip(&allocation.nodes) {
+                let site = &mut sites[*index];
+                (site.entry.name, site.entry.address) = (node.clone(), Some(node.clone()));
+                site.step = Some(Step { allocation: Arc::clone(&allocation), node: node.clone() });
+            }
+        }
+        Err(error) => nodes
+            .iter()
+            .for_each(|index| sites[*index].facts = Some(unusable(&sites[*index], &error))),
+    }
+}
+
+async fn survey_site(site: &mut Site, wants: &Wants) {
+    let facts = async {
+        site.connect().await?;
+        match host::survey(site, wants).await {
+            Err(Error::Lost(_)) => host::survey(site, wants).await,
+            outcome => outcome,
+        }
+    };
+    let facts = facts.await.unwrap_or_else(|error| unusable(site, &error));
+    debug!(host = facts.name, installs = facts.installs.len(), error = facts.error, "surveyed");
+    site.facts = Some(facts);
+}
+
+fn unusable(site: &Site, error: &Error) -> HostFacts {
+    HostFacts {
+        name: site.entry.name.clone(),
+        error: Some(error.to_string()),
+        ..HostFacts::default()
+    }
 }

@@ -81,7 +81,7 @@ fn is_ch4(build: &Build) -> bool {
 }
 
 pub(super) fn configure(draft: &mut Draft) {
-    hydra::place_ranks(draft, hydra::HostList::WithCounts);
+    hydra::place_ranks(draft, hydra::Dialect::Mpich);
     if is_ch4(draft.build) { ch4::configure(draft) } else { ch3::configure(draft) }
 }
 

@@ -10,6 +10,7 @@ use crate::mpi::version::Version;
 /// The first launcher with `--oversubscribe` and `--bind-to`. Earlier ones count no slots and
 /// bind nothing by default.
 const MAPPING_OPTIONS: Version = Version(1, 7, 5);
+const PLM_FRAMEWORK: Version = Version(1, 3, 0);
 const ROOT_OPTION: Version = Version(1, 8, 2);
 const ROOT_VARIABLES: Version = Version(4, 0, 0);
 /// Before it, a host is named once for each of its slots.
@@ -48,6 +49,10 @@ fn place_ranks(draft: &mut Draft, release: Version) {
             job.host_of_each_rank()
         };
         draft.option(&["--host", &hosts], &["host", "H", "hostfile", "machinefile"]);
+        if !job.node_ssh.is_empty() {
+            let agent = if release >= PLM_FRAMEWORK { "plm_rsh_agent" } else { "pls_rsh_agent" };
+            mca(draft, agent, &job.node_ssh.join(" "));
+        }
         // The other nodes' daemons are started by a login that has not run the install's set-up.
         if let Some(prefix) = job.prefix {
             draft.option(&["--prefix", prefix], &["prefix", "noprefix"]);

@@ -58,5 +58,7 @@ fn job(transport: Option<&Transport>) -> Job<'_> {
         launcher_args: &[],
         env: &[],
         prefix: None,
+        node_ssh: &[],
+        srun_plugin: None,
     }
 }

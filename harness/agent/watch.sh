@@ -1,0 +1,97 @@
+# shellcheck shell=sh disable=SC2154 # `id` and `here` are set in jobs.sh
+# Watches a running job from its folder, once a second, and ends it when its time is up. None of this
+# needs the controller, except to keep the nodes of one job in step.
+
+# watch LIMIT SILENCE
+watch() {
+    read -r started _ </proc/uptime
+    grep '^oom_kill ' /proc/vmstat >oom-kills
+    seconds=0 quiet=0 failing=0 sizes=
+    while sleep 1; do
+        read -r now _ </proc/uptime
+        # Under load a tick takes more than its second.
+        seconds=$((seconds + 1))
+        [ $((${now%.*} - ${started%.*} - 1)) -le "$seconds" ] || seconds=$((${now%.*} - ${started%.*} - 1))
+        mind_output "$2"
+        # A child that a rank left behind may hold the launcher's pipes open.
+        ! have_all_ended || sweep rank
+        if [ -s failed ]; then
+            if [ -e hold ]; then announce "$id" failing; else failing=$((failing + 1)); fi
+        fi
+
+        if [ -s give-up ]; then
+            give_up "$(cat give-up)"
+        elif [ "$failing" -gt 3 ]; then
+            # A launcher does not always notice that a rank has failed.
+            give_up stuck
+        elif [ "$seconds" -ge "$1" ]; then
+            give_up timeout
+        elif [ "$2" -gt 0 ] && [ "$quiet" -ge "$2" ] && [ ! -e prelude ]; then
+            give_up silence
+        else
+            continue
+        fi
+        return
+    done
+}
+
+have_all_ended() {
+    for record in rank-*; do
+        [ -e "$record/end" ] || return
+    done
+}
+
+# Counts the seconds since anything was printed. The middle of a flood is freed as it comes, since
+# only its head and tail will be read.
+mind_output() {
+    before=$sizes
+    sizes=$(ls -ln output rank-*/stdout rank-*/stderr)
+    if [ "$sizes" = "$before" ]; then
+        [ $((quiet += 1)) -ne "$1" ] || announce "$id" silent
+        return
+    fi
+    [ "$1" -eq 0 ] || [ "$quiet" -lt "$1" ] || announce "$id" loud
+    quiet=0
+    while read -r _ _ _ _ size _ _ _ file; do
+        [ "${size:-0}" -le 33554432 ] || fallocate -p -o 8388608 -l $((size - 16777216)) "$file"
+    done <<SIZES
+$sizes
+SIZES
+}
+
+# give_up WHY
+give_up() {
+    echo "$1" >overdue
+    announce "$id" "$1"
+    await_dying "$here"
+    true >stopping
+    [ "$1" = stuck ] || take_stacks
+    true >examined
+    announce "$id" examined
+    await_release "$here"
+    stop_job "$id"
+}
+
+# Every rank's stack is taken before any rank is touched. Where no debugger can attach, the ranks are
+# made to dump core, with a signal that MPIs do not catch.
+take_stacks() {
+    count=0
+    for record in rank-*; do
+        if [ -e "$record/end" ] || [ -e emulated ] || ! pid_of "$record"; then continue; fi
+        { unwind_process "$pid" >"$record/stack" 2>"$record/no-stack" || rm "$record/stack"; } &
+        [ $(((count += 1) % 8)) -ne 0 ] || wait
+    done
+    wait
+    for record in rank-*; do
+        if [ -e "$record/end" ] || [ -e "$record/stack" ] || ! pid_of "$record"; then continue; fi
+        ! kill -s XCPU "$pid" || ! kill -s CONT "$pid" || true >"$record/forced"
+    done
+    for record in rank-*; do
+        patience=0
+        # The wrapper writes an empty `end` when the dump is over.
+        while [ -e "$record/forced" ] && [ ! -e "$record/end" ] && [ $((patience += 1)) -lt 40 ]; do
+            sleep 0.05
+        done
+    done
+    await_dying "$here"
+}

@@ -1,0 +1,221 @@
+//! One case: its attempts, and what is done when a host is lost in the middle of one.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use itertools::Itertools;
+use tracing::warn;
+
+use super::attempt::Attempt;
+use super::files::{self, CaseFiles};
+use super::{Event, Runner, Trouble};
+use crate::evidence::{reason, signature};
+use crate::plan::{Case, Work};
+use crate::record::{CaseResult, Verdict};
+use crate::remote::{self, Job};
+use crate::script::Script;
+use crate::survey::Site;
+
+const MOST_RETRIES: usize = 3;
+
+pub struct CaseRun<'a> {
+    runner: &'a Runner<'a>,
+    case: &'a Case,
+    work: &'a Work,
+    files: CaseFiles,
+    /// The first failing attempt, or else the last.
+    kept: CaseResult,
+    attempts: u32,
+    failed_attempts: u32,
+    seconds: f64,
+    /// One for each time that a connection was lost.
+    retries: Vec<String>,
+}
+
+/// An attempt that has no verdict of its own.
+struct Interruption {
+    trouble: Trouble,
+    /// The job's id, once it may have started, with each node's boot id at that time.
+    job: Option<(String, Vec<Option<String>>)>,
+    may_have_failed: bool,
+}
+
+impl<'a> CaseRun<'a> {
+    pub fn new(runner: &'a Runner<'a>, case: &'a Case, work: &'a Work) -> Self {
+        let files = CaseFiles::new(runner.folder, &case.id);
+        Self {
+            runner,
+            case,
+            work,
+            files,
+            kept: blank(case),
+            attempts: 0,
+            failed_attempts: 0,
+            seconds: 0.0,
+            retries: Vec::new(),
+        }
+    }
+
+    /// One failing attempt fails the case.
+    pub async fn run(mut self, listener: &impl Fn(Event)) -> CaseResult {
+        while let Err(interruption) = self.make_attempts(listener).await {
+            match self.recover(interruption).await {
+                Ok(note) => self.retries.push(note),
+                Err(trouble) => {
+                    self.count(self.result_of(&trouble));
+                    break;
+                }
+            }
+        }
+        let Self { mut kept, attempts, failed_attempts, seconds, retries, .. } = self;
+        if attempts > 1 && failed_attempts > 0 {
+            kept.reason += &format!("; {failed_attempts} of {attempts} attempts failed");
+        }
+        kept.notes.extend(retries);
+        CaseResult {
+            attempts,
+            failed_attempts,
+            seconds: (seconds * 1000.0).round() / 1000.0,
+            ..kept
+        }
+    }
+
+    async fn make_attempts(&mut self, listener: &impl Fn(Event)) -> Result<(), Interruption> {
+        let (runner, case, work) = (self.runner, self.case, self.work);
+        let before_the_job = |trouble| Interruption { trouble, job: None, may_have_failed: false };
+        let witness = runner.builds.provide(runner, work).await.map_err(before_the_job)?;
+        let mut turn = Some(runner.slots.for_case(work).await);
+        listener(Event::Started(case));
+
+        while !self.is_over() {
+            let sites = self.sites();
+            let connections =
+                futures_util::future::try_join_all(sites.iter().map(|site| site.connection()))
+                    .await;
+            let connections = connections.map_err(|error| before_the_job(error.into()))?;
+            let is_last = self.attempts + 1 >= self.wanted_attempts();
+            let attempt = Attempt {
+                runner,
+                case,
+                work,
+                sites,
+                witness: witness.as_deref(),
+                files: (self.failed_attempts == 0).then_some(&self.files),
+                turn: Cell::new(turn.take_if(|_| is_last)),
+                may_have_failed: Cell::new(false),
+            };
+            let (id, started) = (Job::fresh_id(), Instant::now());
+            let jobs =
+                connections.iter().map(|connection| Job::new(connection, id.clone())).collect();
+            let outcome = attempt.run(jobs, blank(case)).await;
+            let (may_have_failed, boots) = (
+                attempt.may_have_failed.get(),
+                connections.iter().map(|connection| connection.boot_id.clone()),
+            );
+            drop(attempt);
+            self.seconds += started.elapsed().as_secs_f64();
+            self.count(outcome.map_err(|trouble| Interruption {
+                trouble,
+                job: Some((id, boots.collect())),
+                may_have_failed,
+            })?);
+        }
+        Ok(())
+    }
+
+    /// An inventory may reach one machine by two names. Its ranks are then all looked after once.
+    fn sites(&self) -> Vec<&'a Site> {
+        let sites = self.work.nodes.iter().map(|node| &self.runner.sites[node.host]);
+        sites
+            .unique_by(|site| site.facts.as_ref().map(|facts| (&facts.boot_id, &facts.node)))
+            .collect()
+    }
+
+    fn wanted_attempts(&self) -> u32 {
+        let (options, repeat) = (self.runner.options, self.case.scenario.repeat);
+        options.repeat.unwrap_or(if options.until_failure && repeat == 1 {
+            u32::MAX
+        } else {
+            repeat
+        })
+    }
+
+    fn is_over(&self) -> bool {
+        let cannot_go_on =
+            self.attempts > 0 && matches!(self.kept.verdict, Verdict::Error | Verdict::Skipped);
+        cannot_go_on
+            || self.attempts >= self.wanted_attempts()
+            || (self.failed_attempts > 0 && self.runner.options.until_failure)
+    }
+
+    fn count(&mut self, result: CaseResult) {
+        self.attempts += 1;
+        let is_failure = result.verdict.is_failure();
+        if self.failed_attempts == 0 {
+            self.kept = result;
+        } else if result.verdict == Verdict::Error && self.kept.notes.len() < 20 {
+            self.kept.notes.push(format!(
+                "attempt {} could not be carried out: {}",
+                self.attempts, result.reason
+            ));
+        }
+        self.failed_attempts += u32::from(is_failure);
+    }
+
+    /// Gives a note if the attempt may be made again: only for a lost connection, and only if nothing
+    /// suggests that the case itself went wrong.
+    async fn recover(&self, interruption: Interruption) -> Result<String, Trouble> {
+        let Trouble::Remote(remote::Error::Lost(loss)) = &interruption.trouble else {
+            return Err(interruption.trouble);
+        };
+        warn!(loss, "a connection was lost");
+        let refuse = |why: &str| Trouble::Remote(remote::Error::Lost(format!("{why} ({loss})")));
+        let mut may_have_failed = interruption.may_have_failed;
+        for (node, site) in self.sites().into_iter().enumerate() {
+            let connection = site.connection().await?;
+            let Some((id, boots)) = &interruption.job else { continue };
+            if connection.boot_id != boots[node] {
+                return Err(refuse(&format!(
+                    "{} rebooted during this case, which may have caused that",
+                    site.entry.name
+                )));
+            }
+            may_have_failed |= connection
+                .request(Script::new().call("reclaim_job", [id]))
+                .await?
+                .parts()
+                .has("failed");
+        }
+        if may_have_failed {
+            return Err(refuse(
+                "the job may have failed before its connection was lost, so it is not tried again",
+            ));
+        }
+        if self.retries.len() >= MOST_RETRIES {
+            return Err(refuse("the connection was lost on every try"));
+        }
+        Ok(format!("tried again after a connection was lost: {loss}"))
+    }
+
+    fn result_of(&self, trouble: &Trouble) -> CaseResult {
+        let Trouble::Build(log) = trouble else {
+            return CaseResult {
+                verdict: Verdict::Error,
+                reason: trouble.to_string(),
+                ..blank(self.case)
+            };
+        };
+        CaseResult {
+            verdict: Verdict::Failed,
+            reason: format!("{trouble}: {}", reason::compiler_complaint(log)),
+            signature: Some(signature::of_job("build")),
+            excerpt: Some(files::last_lines(log)),
+            evidence: self.files.write("build.log", log).into_iter().collect(),
+            ..blank(self.case)
+        }
+    }
+}
+
+fn blank(case: &Case) -> CaseResult {
+    CaseResult { pending: false, ..case.result() }
+}

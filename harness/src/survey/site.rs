@@ -1,0 +1,115 @@
+//! A host of the inventory and the connection to it, which is made again when it drops.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use super::{HostFacts, LIMIT, Library};
+use crate::evidence::core_file;
+use crate::inventory::{self, Inventory};
+use crate::remote::{Connection, Error, Step};
+use crate::script::Script;
+use crate::target::Target;
+
+/// After this long of trying, a host is given up for the rest of the run.
+const RECONNECT_FOR: Duration = Duration::from_secs(20);
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Site {
+    pub entry: inventory::Host,
+    pub facts: Option<HostFacts>,
+    /// For a Slurm compute node.
+    pub(super) step: Option<Step>,
+    link: Mutex<Result<Arc<Connection>, Error>>,
+    /// By sysroot and path.
+    libraries: Mutex<HashMap<(String, String), Library>>,
+}
+
+impl Site {
+    pub fn all(inventory: &Inventory) -> Vec<Self> {
+        let site = |entry: &inventory::Host| Self {
+            entry: entry.clone(),
+            facts: None,
+            step: None,
+            link: Mutex::new(Err(Error::Lost("not connected".into()))),
+            libraries: Mutex::default(),
+        };
+        inventory.hosts.iter().map(site).collect()
+    }
+
+    /// The first login is tried once: a wrong name or a refused key will not mend itself.
+    pub(super) async fn connect(&self) -> Result<Arc<Connection>, Error> {
+        let mut link = self.link.lock().await;
+        if link.is_err() {
+            info!(host = self.entry.name, "connecting");
+            *link = self.open().await;
+        }
+        link.clone()
+    }
+
+    pub async fn connection(&self) -> Result<Arc<Connection>, Error> {
+        let mut link = self.link.lock().await;
+        if let Some(loss) = link.as_ref().ok().and_then(|connection| connection.loss()) {
+            warn!(host = self.entry.name, %loss, "connecting again");
+            *link = self.reopen(loss).await;
+        }
+        link.clone()
+    }
+
+    /// A sentence, if this is a compute node whose allocation is no longer running.
+    pub async fn allocation_ending(&self) -> Option<String> {
+        self.step.as_ref()?.allocation.ending().await
+    }
+
+    /// What the file is that a process on this host loads as `path`.
+    pub async fn library(&self, path: &str, sysroot: Option<&str>) -> Result<Library, Error> {
+        let key = (sysroot.unwrap_or_default().to_owned(), path.to_owned());
+        if let Some(library) = self.libraries.lock().await.get(&key) {
+            return Ok(library.clone());
+        }
+        let script = Script::new().call("inspect_library", [&key.1, &key.0]);
+        let reply = self.connection().await?.task(script, LIMIT).await?;
+        let (parts, header) = (reply.parts(), reply.parts().bytes("header").unwrap_or_default());
+        let library = Library {
+            path: parts.text("real").unwrap_or_else(|| path.to_owned()),
+            sha256: parts.text("sha256").and_then(|line| Some(line.get(..64)?.to_owned())),
+            build_id: core_file::build_id(header),
+            target: Target::from_elf_header(header),
+        };
+        self.libraries.lock().await.insert(key, library.clone());
+        Ok(library)
+    }
+
+    pub(super) async fn close(&self) {
+        if let Ok(connection) = &*self.link.lock().await {
+            connection.close().await;
+        }
+    }
+
+    async fn open(&self) -> Result<Arc<Connection>, Error> {
+        Connection::open(&self.entry, self.step.as_ref()).await.map(Arc::new)
+    }
+
+    async fn reopen(&self, loss: Error) -> Result<Arc<Connection>, Error> {
+        let deadline = Instant::now() + RECONNECT_FOR;
+        loop {
+            if let Some(ending) = self.allocation_ending().await {
+                return Err(Error::Lost(ending));
+            }
+            match self.open().await {
+                Err(_) if Instant::now() < deadline => sleep(RECONNECT_PAUSE).await,
+                Err(error) => {
+                    return Err(Error::Lost(format!(
+                        "lost {}: {loss}; and on trying again: {error}",
+                        self.entry.name
+                    )));
+                }
+                connection => return connection,
+            }
+        }
+    }
+}
