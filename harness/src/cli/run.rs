@@ -175,7 +175,7 @@ impl Started {
         let (is_stale, unwritable, error) =
             (Cell::new(true), CancellationToken::new(), RefCell::new(Ok(())));
         let listener = |event: Event| {
-            if let Event::Finished(result) = &event {
+            if let Event::Failing(result) | Event::Finished(result) = &event {
                 is_stale.set(true);
                 if let Err(failure) = self.journal.borrow_mut().append([Entry::Case(result)]) {
                     *error.borrow_mut() = Err(failure);

@@ -37,6 +37,7 @@ impl Progress {
     pub fn listen(&self, event: &Event) {
         match event {
             Event::Started(case) => self.bar.set_message(one_line(&case.name)),
+            Event::Failing(result) => self.bar.set_message(one_line(&result.reason)),
             Event::Finished(result) => {
                 self.bar.inc(1);
                 self.bar.suspend(|| say(&line(result)));

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use itertools::Itertools;
+use tracing::debug;
 
 use super::files::{self, CaseFiles};
 use super::slots::Turn;
@@ -46,6 +47,7 @@ impl<'a> Attempt<'a> {
     ) -> Result<CaseResult, Trouble> {
         let knem_before = self.knem_counters(&jobs[0]).await?;
         let is_clean = self.launch(&mut jobs).await?;
+        debug!("ended");
         let knem = knem_before.zip(self.knem_counters(&jobs[0]).await?);
         if is_clean {
             // What is left to do is over before the next job's ranks have started.

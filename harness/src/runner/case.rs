@@ -67,17 +67,18 @@ impl<'a> CaseRun<'a> {
                 }
             }
         }
-        let Self { mut kept, attempts, failed_attempts, seconds, retries, .. } = self;
+        self.result()
+    }
+
+    fn result(&self) -> CaseResult {
+        let Self { attempts, failed_attempts, .. } = *self;
+        let seconds = (self.seconds * 1000.0).round() / 1000.0;
+        let mut result = CaseResult { attempts, failed_attempts, seconds, ..self.kept.clone() };
         if attempts > 1 && failed_attempts > 0 {
-            kept.reason += &format!("; {failed_attempts} of {attempts} attempts failed");
+            result.reason += &format!("; {failed_attempts} of {attempts} attempts failed");
         }
-        kept.notes.extend(retries);
-        CaseResult {
-            attempts,
-            failed_attempts,
-            seconds: (seconds * 1000.0).round() / 1000.0,
-            ..kept
-        }
+        result.notes.extend(self.retries.iter().cloned());
+        result
     }
 
     async fn make_attempts(&mut self, listener: &impl Fn(Event)) -> Result<(), Interruption> {
@@ -93,6 +94,7 @@ impl<'a> CaseRun<'a> {
                 futures_util::future::try_join_all(sites.iter().map(|site| site.connection()))
                     .await;
             let connections = connections.map_err(|error| before_the_job(error.into()))?;
+            let had_failed = self.failed_attempts > 0;
             let is_last = self.attempts + 1 >= self.wanted_attempts();
             let attempt = Attempt {
                 runner,
@@ -100,7 +102,7 @@ impl<'a> CaseRun<'a> {
                 work,
                 sites,
                 witness: witness.as_deref(),
-                files: (self.failed_attempts == 0).then_some(&self.files),
+                files: (!had_failed).then_some(&self.files),
                 turn: Cell::new(turn.take_if(|_| is_last)),
                 may_have_failed: Cell::new(false),
             };
@@ -119,6 +121,9 @@ impl<'a> CaseRun<'a> {
                 job: Some((id, boots.collect())),
                 may_have_failed,
             })?);
+            if !had_failed && self.failed_attempts > 0 && !self.is_over() {
+                listener(Event::Failing(&self.result()));
+            }
         }
         Ok(())
     }

@@ -30,6 +30,8 @@ use slots::Slots;
 
 pub enum Event<'a> {
     Started(&'a Case),
+    /// An attempt has failed and more are to come. However the run ends, the case has failed.
+    Failing(&'a CaseResult),
     Finished(&'a CaseResult),
 }
 

@@ -3,5 +3,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod capture;
+mod chaos;
+mod cluster;
 mod core_collectors;
+mod gate;
+mod interruptions;
 mod lab;
+mod nodes;
+mod scheduling;
