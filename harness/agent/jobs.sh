@@ -142,6 +142,8 @@ sweep() {
 
 # remove_job ID: stops it if it still runs.
 remove_job() {
+    # This makes the shell forget the jobs that are done, which it would search for ever.
+    jobs >/dev/null
     discard_job "$1" </dev/null >/dev/null 2>&1 8<&- 9>&- &
 }
 

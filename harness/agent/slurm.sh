@@ -23,7 +23,12 @@ tell_allocation() {
     tell_file nodes "$here/nodes"
 }
 
-# tell_allocation_state SLURM_JOB_ID
+# tell_allocation_state SLURM_JOB_ID: Slurm tells why a job ended only once its processes are gone.
 tell_allocation_state() {
-    tell state "$(squeue --noheader --states=all --jobs="$1" --format=%T 2>&1)"
+    patience=0
+    while state=$(squeue --noheader --states=all --jobs="$1" --format=%T 2>&1); [ "$state" = COMPLETING ]; do
+        [ $((patience += 1)) -le 40 ] || break
+        sleep 1
+    done
+    tell state "$state"
 }

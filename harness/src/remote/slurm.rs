@@ -12,6 +12,7 @@ use crate::spelling;
 
 /// The allocation's own limit is Slurm's business.
 const HOLD_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
+const STATE_LIMIT: Duration = Duration::from_secs(120);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 
 /// It is released when the connection to the login host ends, however that happens.
@@ -84,7 +85,7 @@ impl Allocation {
         let id = &self.id;
         let state = match self
             .login
-            .task(Script::new().call("tell_allocation_state", [id]), Duration::from_secs(60))
+            .task(Script::new().call("tell_allocation_state", [id]), STATE_LIMIT)
             .await
         {
             Ok(reply) => reply.parts().text("state").unwrap_or_default(),

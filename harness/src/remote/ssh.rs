@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use openssh::Session;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -22,6 +22,12 @@ use crate::inventory::Ssh;
 
 /// sshd starts to drop connections when ten are logging in, and one jump host may serve them all.
 static LOGINS: Semaphore = Semaphore::const_new(8);
+
+/// Becomes ssh, and leaves a process that ends it and removes the socket's folder if its input closes
+/// before a line has come. Until it has its session, a master would otherwise outlive a killed harness.
+const TETHER: &str = r#"exec 3<&0 </dev/null
+{ read -r _ || { rm -rf "$0"; kill 0; }; } <&3 2>/dev/null &
+exec ssh "$@" 3<&-"#;
 
 pub async fn open(ssh: &Ssh) -> Result<Pipes, String> {
     // Under /tmp whatever TMPDIR says, because a socket's path has room for few bytes.
@@ -35,6 +41,7 @@ pub async fn open(ssh: &Ssh) -> Result<Pipes, String> {
     let turn = timeout(Duration::from_secs(20), turn).await;
     let mut master =
         start_master(ssh, &socket).await.map_err(|error| format!("cannot run ssh: {error}"))?;
+    let tether = master.stdin.take();
     let complaints = tokio::spawn(read_complaints(master.stderr.take()));
     let logged_in = timeout(LOGIN_PATIENCE, wait_for_login(&mut master, &socket)).await;
     drop(turn);
@@ -63,6 +70,9 @@ pub async fn open(ssh: &Ssh) -> Result<Pipes, String> {
     };
     // The master now takes no more sessions and exits with this one, even if the harness is killed.
     drop(session().close().await);
+    if let Some(mut tether) = tether {
+        drop(tether.write_all(b"\n").await);
+    }
 
     let (Some(input), Some(output), Some(news)) =
         (shell.stdin().take(), shell.stdout().take(), shell.stderr().take())
@@ -77,16 +87,15 @@ pub async fn open(ssh: &Ssh) -> Result<Pipes, String> {
 }
 
 async fn start_master(ssh: &Ssh, socket: &Path) -> std::io::Result<Child> {
-    let command = || {
-        let mut command = Command::new("ssh");
-        command.args(ssh.config.iter().flat_map(|config| ["-F", config.as_str()]));
-        command.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
-        command
-    };
-    let configured = command().args(["-G", "--", &ssh.destination]).output().await?.stdout;
+    let config = ssh.config.iter().flat_map(|config| ["-F", config.as_str()]).collect_vec();
+    let mut query = Command::new("ssh");
+    query.args(&config).args(["-G", "--", &ssh.destination]).stdin(Stdio::null());
+    let configured = query.output().await?.stdout;
     let configured = String::from_utf8_lossy(&configured);
 
-    let mut master = command();
+    let mut master = Command::new("sh");
+    master.args(["-c", TETHER]).arg(socket.parent().unwrap_or(socket)).args(&config);
+    master.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);
     master.args(["-M", "-N", "-o", "BatchMode=yes", "-o", "ControlPersist=no", "-S"]).arg(socket);
     if configured.lines().any(|line| line == "connecttimeout none") {
         master.args(["-o", "ConnectTimeout=20"]);
