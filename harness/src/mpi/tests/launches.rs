@@ -22,7 +22,7 @@ fn words(line: &str) -> Vec<String> {
 
 /// The environment and the arguments, with a space on both sides of each word.
 fn command(install: &str, job: &Job) -> String {
-    let Launch { args, env } = launch(&build(install), &equipped_host(), job).unwrap();
+    let Launch { args, env, .. } = launch(&build(install), &equipped_host(), job).unwrap();
     format!(" {} ", env.iter().map(|(name, value)| format!("{name}={value}")).chain(args).join(" "))
 }
 
