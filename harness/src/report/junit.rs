@@ -7,7 +7,9 @@ use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
-use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
+use junit_report::{
+    Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestResult, TestSuite,
+};
 
 use super::{diagnosis, text};
 use crate::record::{CaseResult, Inputs, Run, Verdict};
@@ -67,7 +69,12 @@ fn test_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> TestCase 
                 + &content(case.excerpt.as_deref().unwrap_or_default())),
         );
     }
-    test.set_trace(&described).build()
+    let mut test = test.set_trace(&described).build();
+    // `set_trace` passes over a skipped case, and GitLab would then show no reason.
+    if let TestResult::SkippedWithCause { cause, .. } = &mut test.result {
+        *cause = Some(described);
+    }
+    test
 }
 
 /// Both servers look for attachments relative to the job's workspace.
