@@ -71,6 +71,7 @@ become_program() {
 
 # work_in FOLDER: for a program that cannot run in a folder of its own. Its core lands there too.
 work_in() {
+    case $1 in \~/*) set -- "$HOME/${1#??}" ;; esac
     cd -- "$1" || exit 125
     pwd >"$harness_record/directory"
 }

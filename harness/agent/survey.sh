@@ -215,11 +215,24 @@ tell_program() {
     LC_ALL=C grep -a -o -F -e "$markers" "$2" | sort -u
 }
 
+# The file that `exec` would start. `command -v` would name the shell's own `true` or `echo`.
 tell_command() {
     tell command "$1"
-    set -- "$(command -v "$1")"
-    is_program "$1" || return 0
-    tell path "$1"
-    tell checksum "$(cksum <"$1")"
-    tell_binary "$1"
+    name=$1
+    IFS=:
+    # shellcheck disable=SC2086
+    case $name in
+        \~/*) name=${name#??} && set -- "$HOME" ;;
+        /*) name=${name#?} && set -- "" ;;
+        */*) set -- . ;;
+        *) set -- $PATH ;;
+    esac
+    unset IFS
+    for folder; do
+        is_program "$folder/$name" || continue
+        tell path "$folder/$name"
+        tell checksum "$(cksum <"$folder/$name")"
+        tell_binary "$folder/$name"
+        return 0
+    done
 }

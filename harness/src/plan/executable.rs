@@ -95,7 +95,8 @@ pub fn resolve(
             Ok(plain(Executable::Built { recipe, path }))
         }
         ProgramKind::Installed(file_names) => {
-            let found = benchmark(&program.name, file_names, install, variant)?;
+            let name = program.known.as_ref().map_or(program.name.as_str(), |known| known.name());
+            let found = benchmark(name, file_names, install, variant)?;
             let resolved = plain(Executable::Path(found.path.clone()));
             let notes =
                 resolved.notes.iter().cloned().chain(mismatch(found, install, variant)).collect();
@@ -103,7 +104,7 @@ pub fn resolve(
         }
         ProgramKind::Command(command) => {
             let missing = |name| format!("there is no command {name} on {}", host.name);
-            let found = command
+            let found = program
                 .executable()
                 .map(|name| install.commands.get(&name).ok_or_else(|| missing(name)));
             let found = found.transpose()?;

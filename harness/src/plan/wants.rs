@@ -15,7 +15,7 @@ pub fn wants(scenarios: &[Arc<Scenario>]) -> Wants {
                 ProgramKind::Installed(file_names) => {
                     wants.programs.extend(file_names.iter().cloned())
                 }
-                ProgramKind::Command(command) => wants.commands.extend(command.executable()),
+                ProgramKind::Command(_) => wants.commands.extend(program.executable()),
                 ProgramKind::Built(_) => {}
             }
         }

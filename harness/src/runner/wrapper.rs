@@ -37,7 +37,7 @@ impl Attempt<'_> {
                 }
                 _ => String::new(),
             };
-            let base = if directory.starts_with('/') { "" } else { &base };
+            let base = if directory.starts_with(['/', '~']) { "" } else { &base };
             script = script.code(format_args!("work_in {base}{}", script::quote(directory)));
         }
         for (name, content) in &work.invocation.inputs {

@@ -63,6 +63,19 @@ impl Program {
         }
     }
 
+    /// The file that a `command` starts, where that can be told without running it.
+    pub fn executable(&self) -> Option<String> {
+        let ProgramKind::Command(command) = &self.kind else { return None };
+        let word = command.first_word()?;
+        let is_relative = word.contains('/') && !word.starts_with(['/', '~']);
+        match self.directory.as_ref().filter(|_| is_relative) {
+            Some(directory) => {
+                Some(format!("{}/{}", directory.literal()?, word.trim_start_matches("./")))
+            }
+            None => Some(word),
+        }
+    }
+
     pub(super) fn read(name: &Node, entry: &Node, scope: &mut Scope) -> Result<Self, Mistake> {
         let keys =
             [&["source", "command", "uses", "args", "expect", "directory"], BUILD_KEYS].concat();
@@ -108,8 +121,7 @@ impl Program {
 }
 
 impl Command {
-    /// The file that the command starts, where that can be told without running it.
-    pub fn executable(&self) -> Option<String> {
+    fn first_word(&self) -> Option<String> {
         match self {
             Self::Words(words) => words.first()?.literal(),
             Self::Code(code) => {
