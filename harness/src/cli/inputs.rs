@@ -12,6 +12,7 @@ use crate::plan::{self, Filters, Plan, World};
 use crate::record::{Input, Inputs};
 use crate::scenario::{self, ProgramKind, Scenario, Selector};
 use crate::survey::{self, Site};
+use crate::yaml::unknown;
 
 const DEFAULT_INVENTORY: &str = "inventory/hosts.yaml";
 
@@ -128,6 +129,12 @@ impl Checked {
                 .map(|pairs| selector("--require", &mut pairs.split(',')))
                 .try_collect()?,
         };
+        for (key, value) in inputs.only.iter().filter_map(|pair| pair.split_once('=')) {
+            let listed = listed_values(key, &scenarios, &inventory);
+            if !listed.is_empty() && !listed.contains(&value) {
+                bail!("--only {key}={value}: {}", unknown(key, value, listed));
+            }
+        }
         let hosts = inputs
             .only
             .iter()
@@ -167,4 +174,26 @@ impl Checked {
         }
         Ok(plan::plan(&self.scenarios, &World::new(&self.inventory, sites), &self.filters)?)
     }
+}
+
+/// Every value that `key` can have, where the files alone tell. A misspelt one would match nothing.
+fn listed_values<'a>(
+    key: &str,
+    scenarios: &'a [Arc<Scenario>],
+    inventory: &'a Inventory,
+) -> Vec<&'a str> {
+    let names: Vec<&String> = match key {
+        "scenario" => scenarios.iter().map(|scenario| &scenario.name).collect(),
+        "host" => {
+            let clusters = inventory.clusters.iter().map(|cluster| &cluster.name);
+            let hosts = inventory
+                .hosts
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| inventory.stands_alone(*index));
+            hosts.map(|(_, host)| &host.name).chain(clusters).collect()
+        }
+        _ => scenarios.iter().filter_map(|scenario| scenario.vars.get(key)).flatten().collect(),
+    };
+    names.into_iter().map(String::as_str).unique().collect()
 }
