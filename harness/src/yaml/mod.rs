@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::{fmt, fs};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use regex::regex;
 use serde::Deserialize;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::budget::BudgetBreach;
@@ -74,8 +75,6 @@ pub fn parse(path: &Utf8Path, text: &str) -> Result<Node, Mistake> {
 
 fn explain(source: &Source, error: &Error) -> Mistake {
     let span = error.location().map_or(0..0, |location| byte_range(&location));
-    let line_start = source.text.get(..span.start).and_then(|text| text.rfind('\n'));
-    let line = source.text.get(line_start.map_or(0, |at| at + 1)..).unwrap_or_default();
     let message = match error {
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("nested deeper than the limit of {MAX_DEPTH} levels")
@@ -85,12 +84,30 @@ fn explain(source: &Source, error: &Error) -> Mistake {
         Error::MultipleDocuments { .. } => {
             "a second document starts here; use one file for each".into()
         }
-        _ if line.trim_start_matches(' ').starts_with('\t') => {
-            "this line is indented with a tab; YAML needs spaces".into()
+        _ => {
+            let message = UserMessageFormatter.format_message(error);
+            return invisible_cause(source, span.start, &message)
+                .unwrap_or_else(|| Mistake::at(source, span, &message));
         }
-        _ => UserMessageFormatter.format_message(error).into_owned(),
     };
     Mistake::at(source, span, &message)
+}
+
+/// The parser points at the value that it was reading, which may start lines before the real cause.
+fn invisible_cause(source: &Source, at: usize, message: &str) -> Option<Mistake> {
+    let line_start = source.text.get(..at)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let rest = &source.text[line_start..];
+    let tab =
+        regex!(r"(?m)^ *\t").find(rest).filter(|tab| tab.start() == 0 || message.contains("tab"));
+    let (found, cause) = match tab {
+        Some(tab) => (tab, "this line is indented with a tab; YAML needs spaces"),
+        None => (
+            regex!(r"(?m)(^ *|:)\u{a0}").find(rest)?,
+            "this is a no-break space, as copied from a web page; YAML needs a plain one",
+        ),
+    };
+    let start = line_start + found.start();
+    Some(Mistake::at(source, start..start + found.len(), cause))
 }
 
 fn byte_range(location: &Location) -> Range<usize> {
@@ -208,6 +225,8 @@ mod tests {
     fn mistakes_name_cause_file_and_line() {
         let deep = format!("a: {}{}", "[".repeat(40), "]".repeat(40));
         for (yaml, cause, place) in [
+            ("a: x\n\tb: 2\n", "with a tab", "test.yaml:2"),
+            ("a:\u{a0}x\nb: 2\n", "no-break space", "test.yaml:1"),
             ("a: 1\nb: 2\na: 3\n", "duplicate key `a`", "test.yaml:3"),
             ("a:\n\tb: 1\n", "tab", "test.yaml:2"),
             ("a: 1\n---\nb: 2\n", "second document", "test.yaml:"),
