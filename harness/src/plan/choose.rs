@@ -163,7 +163,8 @@ fn nothing_serves(asked: Asked, hosts: &[&HostFacts]) -> String {
     let mut needs = Vec::new();
     if let Some(wanted) = asked.mpi.filter(|_| installs(asked.mpi).next().is_none()) {
         let there = installs(None).map(|install| &install.name).unique().join(", ");
-        needs.push(format!("no host has an MPI called `{wanted}` (there are: {there})"));
+        let there = if there.is_empty() { there } else { format!(" (there are: {there})") };
+        needs.push(format!("no host has an MPI called `{wanted}`{there}"));
     }
     if let Some(arch) = asked.arch {
         let among = if needs.is_empty() { asked.mpi } else { None };
@@ -172,7 +173,7 @@ fn nothing_serves(asked: Asked, hosts: &[&HostFacts]) -> String {
             .map(|target| target.arch)
             .unique()
             .collect_vec();
-        if !there.contains(&arch) {
+        if !there.is_empty() && !there.contains(&arch) {
             needs.push(format!(
                 "no host has {} for {arch} (only for {})",
                 among.unwrap_or("an MPI"),
