@@ -8,4 +8,4 @@ matrix:
   transport: [sm, tcp]
 sizes: {max: 4MiB}
 iterations: 20
-timeout: 5m
+timeout: 10m
