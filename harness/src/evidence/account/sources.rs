@@ -1,0 +1,281 @@
+//! What a rank's record, its witness, its last words, its core and the kernel each say of its end,
+//! and which of them is believed on what.
+
+use crate::evidence::core_file::CoreFile;
+use crate::evidence::failure::{Failure, FailureKind, Frame, Phase};
+use crate::evidence::job::{JobRecord, RankRecord, Remains, is_sent_from_outside};
+use crate::evidence::{culprit, hint, logs, unwinders};
+use crate::mpi;
+use crate::programs::WrongData;
+
+pub struct Sources<'a> {
+    job: &'a JobRecord,
+    record: &'a RankRecord,
+    wrong: Option<&'a WrongData>,
+    /// What the rank printed, or had its launcher print.
+    said: Option<Failure>,
+    /// `None` for a rank that had given up. It may crash on its way out, if the launcher leaves it
+    /// the time, and that crash is not the bug.
+    remains: Option<&'a Remains>,
+    kernel: Option<Failure>,
+}
+
+impl<'a> Sources<'a> {
+    /// `None` for a rank that ended well, whose output need not be read.
+    pub fn of_suspect(
+        job: &'a JobRecord,
+        record: &'a RankRecord,
+        from_launcher: &[Failure],
+        wrong: Option<&'a WrongData>,
+    ) -> Option<Self> {
+        // Built without -fno-sanitize-recover, a program reports its fault and exits 0.
+        let sanitized = record.output.stderr.contains(": runtime error: ");
+        if exited_in_order(job, record) && !sanitized && wrong.is_none() {
+            return None;
+        }
+        let said = last_words(record, from_launcher);
+        let gave_up = record.witness.abort.is_some()
+            || said.as_ref().is_some_and(|said| said.kind == FailureKind::MpiError);
+        let remains = (!gave_up).then_some(&record.remains);
+        let kernel = remains.and_then(|_| from_kernel(record));
+        Some(Self { job, record, wrong, said, remains, kernel })
+    }
+
+    /// `None` if nothing shows that the rank failed.
+    pub fn merge(&self) -> Option<Failure> {
+        let (record, said, kernel) = (self.record, self.said.as_ref(), self.kernel.as_ref());
+        let signal = self.signal();
+        let kind = self.kind(signal.as_deref())?;
+        let (code, address) = self.code_and_address();
+        let frames = self.frames();
+        let mut failure = Failure {
+            kind,
+            message: self.message(kind, signal.as_deref()),
+            exit_status: status(record).filter(|_| signal.is_none() && record.signal().is_none()),
+            signal: signal.filter(|_| kind != FailureKind::WrongData),
+            code,
+            address,
+            host: Some(record.host.clone()),
+            rank: record.rank,
+            pid: record.pid(),
+            phase: record.witness.phase.or_else(|| said?.phase).or_else(|| phase_of(&frames)),
+            check: self.wrong.map(|wrong| wrong.check.clone()),
+            culprit_module: said.into_iter().chain(kernel).find_map(|it| it.culprit_module.clone()),
+            culprit_function: said.and_then(|said| said.culprit_function.clone()),
+            kernel_line: kernel.and_then(|kernel| kernel.kernel_line.clone()),
+            core: self.remains.and_then(|remains| remains.stored_core.clone()),
+            core_note: self.remains.and_then(|remains| remains.core_note.clone()),
+            frames,
+            ..Failure::default()
+        };
+        culprit::blame(&mut failure);
+        failure.hint = hint::explain(&failure);
+        Some(failure)
+    }
+
+    /// The wrapper's word, then the core's, then the rank's own: a handler may exit in place of
+    /// dying, and a script may stand between the wrapper and the rank.
+    fn signal(&self) -> Option<String> {
+        self.remains?;
+        let in_print = || {
+            let signal = self.said.as_ref()?.signal.clone()?;
+            let is_ours = self.record.forced && signal == "SIGXCPU";
+            (!is_ours && !exited_in_order(self.job, self.record)).then_some(signal)
+        };
+        self.record.signal().or_else(|| self.core()?.signal.clone()).or_else(in_print)
+    }
+
+    fn kind(&self, signal: Option<&str>) -> Option<FailureKind> {
+        let (status, wrong) = (status(self.record), self.wrong.is_some());
+        let aborted = self.record.witness.abort.is_some();
+        let was_waiting = self.job.is_hung() && status.is_none() && !aborted && !wrong;
+        Some(match (signal, self.said.as_ref().map(|said| said.kind)) {
+            (None, _) if was_waiting => return None,
+            _ if self.ran_out_of_memory(signal) => FailureKind::Oom,
+            (Some("SIGABRT"), _) => FailureKind::Abort,
+            (Some(signal), _) if !wrong || !is_sent_from_outside(signal) => FailureKind::Crash,
+            _ if wrong => FailureKind::WrongData,
+            (_, Some(kind @ (FailureKind::MpiError | FailureKind::LaunchError))) => kind,
+            (_, said) if aborted || said == Some(FailureKind::Abort) => FailureKind::Abort,
+            _ if left_early(self.job, self.record) => FailureKind::EarlyExit,
+            _ if status? != 0 => FailureKind::Exit,
+            _ => return None,
+        })
+    }
+
+    fn ran_out_of_memory(&self, signal: Option<&str>) -> bool {
+        self.kernel.as_ref().is_some_and(|line| line.kind == FailureKind::Oom)
+            || (signal == Some("SIGKILL") && may_be_the_counted_kill(self.job, self.record))
+    }
+
+    fn message(&self, kind: FailureKind, signal: Option<&str>) -> Option<String> {
+        match (self.wrong, self.record.witness.abort, kind) {
+            (Some(wrong), ..) => Some(wrong.message.clone()),
+            (_, Some(code), FailureKind::Abort) if signal.is_none() => {
+                Some(format!("MPI_Abort with code {code}"))
+            }
+            (.., FailureKind::Exit) => self.words().or_else(|| last_line(self.job, self.record)),
+            _ => self.words(),
+        }
+    }
+
+    fn words(&self) -> Option<String> {
+        self.said.as_ref()?.message.clone()
+    }
+
+    /// A handler that raises the signal again destroys its code and address, but has printed them.
+    fn code_and_address(&self) -> (Option<String>, Option<String>) {
+        let of = |failure: &Failure| (failure.code.clone(), failure.address.clone());
+        let in_core = self.core().map(|core| (core.code.clone(), core.address.clone()));
+        let told = [self.said.as_ref().map(of), in_core, self.kernel.as_ref().map(of)];
+        let fullest = |(code, address): &(Option<_>, Option<_>)| {
+            (address.is_none(), code.is_none() && address.is_none())
+        };
+        told.into_iter().flatten().min_by_key(fullest).unwrap_or_default()
+    }
+
+    /// The core's stack, the banner's or the kernel's: the first that has a frame to blame.
+    fn frames(&self) -> Vec<Frame> {
+        let stack = self.remains.and_then(|remains| remains.stack.as_deref());
+        let unwound = stack.and_then(|stack| unwinders::parse(stack).into_iter().next());
+        let printed = self.said.iter().chain(&self.kernel).map(|failure| &failure.frames);
+        let stacks = unwound.iter().map(|thread| &thread.frames).chain(printed);
+        let best = stacks.min_by_key(|frames| (culprit::find(frames).is_none(), frames.is_empty()));
+        best.map(|frames| without_handler(frames).to_vec()).unwrap_or_default()
+    }
+
+    /// A core that the harness forced tells of the harness's signal.
+    fn core(&self) -> Option<&CoreFile> {
+        self.remains?.core.as_ref().filter(|_| !self.record.forced)
+    }
+}
+
+fn status(record: &RankRecord) -> Option<i32> {
+    record.end.as_ref().map(|end| end.status)
+}
+
+fn exited_in_order(job: &JobRecord, record: &RankRecord) -> bool {
+    status(record) == Some(0) && !left_early(job, record)
+}
+
+/// With status 0, but without finalising, or without joining the other ranks at all.
+fn left_early(job: &JobRecord, record: &RankRecord) -> bool {
+    let never_joined =
+        || !record.witness.entered_init && job.ranks.iter().any(|rank| rank.witness.entered_init);
+    status(record) == Some(0) && (record.witness.is_inside_mpi() || never_joined())
+}
+
+/// The kernel counts its kills for the whole machine, and in a container its log has other pids or
+/// cannot be read. So the count is believed unless the log shows that it was someone else's kill.
+fn may_be_the_counted_kill(job: &JobRecord, record: &RankRecord) -> bool {
+    let program = record.witness.executable.as_deref().and_then(|path| path.rsplit('/').next());
+    let could_be_this_rank = |kill: &Failure| {
+        let line = kill.kernel_line.as_deref().unwrap_or_default();
+        // The kernel keeps 15 bytes of a name.
+        program.is_none_or(|name| line.contains(&format!("({name:.15})")))
+            && job.ranks.iter().all(|rank| rank.node != record.node || rank.pid() != kill.pid)
+    };
+    let mut kills = logs::read(&record.remains.kernel_log).failures;
+    kills.retain(|failure| failure.kind == FailureKind::Oom);
+    record.remains.oom_kill_counted && (kills.is_empty() || kills.iter().any(could_be_this_rank))
+}
+
+/// Open MPI has its launcher print a rank's fatal errors. What a launcher says of signals and statuses
+/// is about the wrapper, and is ignored.
+fn last_words(record: &RankRecord, from_launcher: &[Failure]) -> Option<Failure> {
+    let own = [&record.output.stderr, &record.output.stdout]
+        .into_iter()
+        .flat_map(|text| logs::read(text).failures);
+    let relayed = from_launcher.iter().filter(|failure| {
+        let is_abort = failure
+            .message
+            .as_deref()
+            .is_some_and(|message| message.to_lowercase().contains("mpi_abort"));
+        let same_process = failure
+            .pid
+            .filter(|pid| *pid != 0)
+            .map_or(failure.rank == record.rank, |pid| Some(pid) == record.pid());
+        same_process
+            && (is_abort
+                || matches!(failure.kind, FailureKind::MpiError | FailureKind::LaunchError))
+    });
+    own.chain(relayed.cloned()).min_by_key(|failure| failure.signal.is_none())
+}
+
+fn from_kernel(record: &RankRecord) -> Option<Failure> {
+    let pid = record.pid()?;
+    logs::read(&record.remains.kernel_log)
+        .failures
+        .into_iter()
+        .find(|failure| failure.pid == Some(pid))
+}
+
+/// The program's own last line. The MPIs start theirs with a host's name in brackets.
+fn last_line(job: &JobRecord, record: &RankRecord) -> Option<String> {
+    if job.launcher_output.contains("ORTE_ERROR_LOG") && job.launcher_output.contains("show_help.c")
+    {
+        return Some("probably a fatal MPI error, whose message Open MPI's launcher lost".into());
+    }
+    let is_own =
+        |line: &&str| !line.is_empty() && !line.starts_with('[') && !mpi::is_diagnostic(line);
+    record.output.stderr.lines().map(str::trim).rfind(is_own).map(|line| format!("{line:.300}"))
+}
+
+/// A stack from the frame that the signal interrupted. Above it are the handler that raised the
+/// signal again, and the trampoline in the C library that entered that handler.
+fn without_handler(frames: &[Frame]) -> &[Frame] {
+    let Some(blamed) = culprit::find(frames) else { return frames };
+    let is_system = |frame: &Frame| {
+        frame.module.as_deref().is_none_or(|module| {
+            ["libc.", "libc-", "libpthread", "linux-", "[vdso"]
+                .iter()
+                .any(|name| module.starts_with(name))
+        })
+    };
+    let trampoline =
+        frames[..blamed].iter().rposition(|frame| !is_system(frame)).map(|handler| handler + 1);
+    match trampoline {
+        Some(trampoline) if trampoline < blamed => &frames[trampoline + 1..],
+        _ => frames,
+    }
+}
+
+/// For a rank without a witness.
+fn phase_of(frames: &[Frame]) -> Option<Phase> {
+    frames.iter().filter_map(|frame| frame.function.as_deref()).find_map(|function| match function
+        .trim_start_matches('P')
+    {
+        "MPI_Init" | "MPI_Init_thread" => Some(Phase::Startup),
+        "MPI_Finalize" => Some(Phase::Finalize),
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::job::End;
+
+    #[test]
+    fn a_kill_for_memory_is_not_claimed_when_the_log_names_someone_else() {
+        let kind = |oom_kill_counted, victim: Option<&str>| {
+            let end = End { status: 137, signal_name: Some("KILL".into()), signalled: true };
+            let mut record =
+                RankRecord { first_pid: Some(7), end: Some(end), ..RankRecord::default() };
+            record.witness.executable = Some("/opt/osu_alltoallv_persistent".into());
+            record.remains.oom_kill_counted = oom_kill_counted;
+            record.remains.kernel_log = victim
+                .map(|victim| format!("[ 9.1] Out of memory: Killed process {victim} total-vm:9kB"))
+                .unwrap_or_default();
+            let peer = RankRecord { first_pid: Some(8), ..RankRecord::default() };
+            let job = JobRecord { ranks: vec![record, peer], ..JobRecord::default() };
+            Sources::of_suspect(&job, &job.ranks[0], &[], None).unwrap().merge().unwrap().kind
+        };
+        assert_eq!(kind(false, Some("7 (osu_alltoallv_p)")), FailureKind::Oom);
+        assert_eq!(kind(true, None), FailureKind::Oom, "the log cannot be read");
+        assert_eq!(kind(true, Some("5007 (osu_alltoallv_p)")), FailureKind::Oom, "in a container");
+        assert_eq!(kind(true, Some("8 (osu_alltoallv_p)")), FailureKind::Crash);
+        assert_eq!(kind(true, Some("5007 (cc1plus)")), FailureKind::Crash);
+        assert_eq!(kind(false, None), FailureKind::Crash);
+    }
+}
