@@ -54,27 +54,37 @@ tell_kernel() {
     dmesg 2>/dev/null | tail -n 400
 }
 
-# examine_core RECORD PID EXECUTABLE [unwind]: finds a rank's core and compresses it.
+# examine_core RECORD PID EXECUTABLE [unwind]: finds a rank's core, unwinds it and compresses it.
+# The core may have filled the disk, so nothing that is to be told goes through a file.
 examine_core() {
     cwd=$1/cwd
     [ ! -f "$1/directory" ] || IFS= read -r cwd <"$1/directory"
-    if ! find_core "$cwd" "$2" "${3##*/}" "$1/pid" >"$1/no-core"; then
-        tell_file no-core "$1/no-core"
+    if ! why=$(find_core "$cwd" "$2" "${3##*/}" "$1/pid"); then
+        tell no-core "$why"
         return
     fi
     tell_file origin "$cwd/core.origin"
     rm -f "$cwd/core.origin"
     mv "$cwd/core.kept" "$1/core"
-    gzip -1 -c <"$1/core" >"$1/core.gz" 2>"$1/not-packed" &
     tell listing "$(ls -lnL "$1/core")"
-    if [ -z "$4" ]; then
-        :
-    elif unwind_core "$1/core" "$3" >"$1/core-stack" 2>"$1/no-stack"; then
-        tell_head stack "$1/core-stack" 4194304
+    # Both at once. What the first has to tell waits until the second has finished.
+    pack_core "$1/core" | { [ -z "$4" ] || tell_stack "$1/core" "$3"; cat; }
+}
+
+# pack_core CORE
+pack_core() {
+    if why=$({ gzip -1 -c <"$1" >"$1.gz"; } 2>&1); then
+        tell packed "$(ls -ln "$1.gz")"
     else
-        tell_file no-stack "$1/no-stack"
+        rm -f "$1.gz"
+        tell not-packed "$why"
     fi
-    if wait $!; then tell packed "$(ls -ln "$1/core.gz")"; else tell_file not-packed "$1/not-packed"; fi
+}
+
+# tell_stack CORE EXECUTABLE
+tell_stack() {
+    if text=$(unwind_core "$1" "$2" 2>&1); then part stack; else part no-stack; fi
+    printf '%s\n' "$text" | head -c 4194304
 }
 
 # locate_file PATH SYSROOT: where a file that a rank loaded really is, with its size.

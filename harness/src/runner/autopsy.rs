@@ -3,27 +3,31 @@
 use std::io::BufReader;
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
+use tokio::task::spawn_blocking;
 
 use super::attempt::Attempt;
 use super::files::CaseFiles;
 use super::{Trouble, cores};
 use crate::evidence::core_file::{self, CoreFile};
-use crate::evidence::failure::Failure;
-use crate::evidence::job::{JobRecord, RankRecord};
+use crate::evidence::failure::{Failure, Frame};
+use crate::evidence::job::{JobRecord, RankRecord, Remains};
 use crate::evidence::{culprit, logs};
 use crate::plan::Executable;
 use crate::postmortem;
 use crate::record::{CaseResult, StoredProgram};
-use crate::remote::{Error, Job, Parts, Reply};
+use crate::remote::{Connection, Error, Job, Parts, Reply};
 use crate::script::Script;
 
 const LIMIT: Duration = Duration::from_secs(1800);
 const CORES_AT_ONCE: usize = 4;
+/// With less room than this, the kernel may not even begin a core.
+const LEAST_CORE: u64 = 1 << 20;
 
 impl Attempt<'_> {
+    /// Fills in the ranks' remains. The first to fail have the first claim on the budget for cores.
     pub async fn autopsy(
         &self,
         job: &mut JobRecord,
@@ -31,38 +35,26 @@ impl Attempt<'_> {
         files: &CaseFiles,
         result: &mut CaseResult,
     ) -> Result<(), Trouble> {
-        for (node, remote) in nodes.iter().enumerate() {
-            let reply =
-                remote.connection.request(Script::new().call("tell_kernel", [&remote.id])).await?;
-            let (kernel_log, oom_kill_counted) = kernel(reply.parts());
-            for record in job.ranks.iter_mut().filter(|record| record.node == node) {
-                (record.remains.kernel_log, record.remains.oom_kill_counted) =
-                    (kernel_log.clone(), oom_kill_counted);
-            }
-        }
+        read_kernel_logs(job, nodes).await?;
 
-        // A rank whose wrapper was killed first may still have said that it crashed.
-        let said_so = |record: &RankRecord| {
-            record.end.is_none()
-                && logs::read(&record.output.stderr)
-                    .failures
-                    .iter()
-                    .any(|failure| failure.signal.is_some())
-        };
-        let dead =
-            job.ranks.iter_mut().filter(|record| record.may_have_a_core() || said_so(record));
+        let dead = job.ranks.iter_mut().filter(|record| is_worth_examining(record));
         let dead =
             dead.sorted_by_key(|record| record.failure_order.unwrap_or(usize::MAX)).collect_vec();
-        let scripts =
-            dead.iter().map(|record| (&nodes[record.node], self.examination(record))).collect_vec();
-        let examinations =
-            stream::iter(scripts).map(|(node, script)| node.connection.task(script, LIMIT));
-        let replies: Vec<Reply> = examinations.buffered(CORES_AT_ONCE).try_collect().await?;
+        let examinations = dead
+            .iter()
+            .map(|record| nodes[record.node].connection.task(self.examination(record), LIMIT));
+        let replies: Vec<Reply> =
+            stream::iter(examinations).buffered(CORES_AT_ONCE).try_collect().await?;
 
         let mut budget = self.case.scenario.cores.size;
         for (record, reply) in dead.into_iter().zip(replies) {
-            self.bring_back(record, reply.parts(), &nodes[record.node], files, &mut budget, result)
-                .await?;
+            let host = nodes[record.node].connection;
+            self.bring_back(record, reply.parts(), host, files, &mut budget, result).await?;
+            // A hung rank has no failure to carry its note, and without a stack the verdict gives it.
+            if record.forced && record.remains.stack.is_some() {
+                let note = record.remains.core_note.as_ref();
+                result.notes.extend(note.map(|note| format!("{}: {note}", record.title())));
+            }
         }
         Ok(())
     }
@@ -73,84 +65,79 @@ impl Attempt<'_> {
 
     fn examination(&self, record: &RankRecord) -> Script {
         let pid = record.pid().unwrap_or_default().to_string();
+        let executable = self.executable(record).unwrap_or_default();
         // A guest's core is unwound on the controller, which knows how to supply its libraries.
         let unwind = if self.work.install.emulated { "" } else { "unwind" };
-        Script::new().call(
-            "examine_core",
-            [&record.folder, &pid, &self.executable(record).unwrap_or_default(), unwind],
-        )
+        Script::new().call("examine_core", [&record.folder, &pid, &executable, unwind])
     }
 
+    /// Stores a rank's core with its program, and unwinds it here if the host could not.
     async fn bring_back(
         &self,
         record: &mut RankRecord,
-        parts: Parts<'_>,
-        node: &Job<'_>,
+        examined: Parts<'_>,
+        host: &Connection,
         files: &CaseFiles,
         budget: &mut u64,
         result: &mut CaseResult,
     ) -> Result<(), Trouble> {
-        if let Some(why) = parts.text("no-core") {
-            record.remains.core_note = Some(why);
+        if let Some(why) = self.why_no_core(examined) {
+            add_note(&mut record.remains, why);
             return Ok(());
         }
-        record.remains.stack = parts.text("stack").or(record.remains.stack.take());
-        result.notes.extend(parts.text("origin").map(|path| {
+        record.remains.stack = examined.text("stack").or(record.remains.stack.take());
+        result.notes.extend(examined.text("origin").map(|path| {
             format!("the host keeps its own copy of the core of {} in {path}", record.title())
         }));
 
         let name = files.core_name(record);
-        let core = match cores::fetch(
-            node.connection,
-            &record.folder,
-            parts,
-            &files.create(&name)?,
-            budget,
-        )
-        .await?
-        {
-            Ok(core) => core,
-            Err(why) => {
-                record.remains.core_note = Some(why);
-                return Ok(());
-            }
-        };
-        record.remains.core = read_core(&core).await;
-        let (size, expected) = (
-            parts.listed_size("listing").unwrap_or(u64::MAX),
-            record.remains.core.as_ref().map_or(0, |core| core.expected_size),
-        );
-        if size < expected {
-            record.remains.core_note = Some(format!(
-                "The core was cut at {size} of {expected} bytes, by the core limit, the free disk or a kill."
-            ));
+        let core = files.create(&name)?;
+        if let Err(why) = cores::fetch(host, &record.folder, examined, &core, budget).await? {
+            add_note(&mut record.remains, why);
+            return Ok(());
         }
+        read_core(&mut record.remains, &core, examined).await;
 
         let executable = self.executable(record);
-        let program = self
-            .runner
-            .sysroots
-            .store(self, record, node.connection, executable.as_deref())
-            .await?;
+        let (program, left_out) =
+            self.runner.sysroots.store(self, record, host, executable.as_deref()).await?;
+        result.notes.extend(left_out);
         if record.remains.stack.is_none() {
-            match unwind_here(self.runner.folder, &core, &program).await {
-                Ok(stack) => record.remains.stack = Some(stack),
-                Err(why) => {
-                    let on_host = parts
-                        .text("no-stack")
-                        .map(|why| format!(" On the host: {why}."))
-                        .unwrap_or_default();
-                    let note = format!(
-                        "The core could not be unwound.{on_host} On the controller: {why}."
-                    );
-                    record.remains.core_note =
-                        Some(record.remains.core_note.take().into_iter().chain([note]).join(" "));
-                }
-            }
+            self.unwind_here(&mut record.remains, &core, &program, examined).await;
         }
         record.remains.stored_core = Some(files.relative(&name));
         result.executables.insert(files.relative(&name), program);
         Ok(())
+    }
+
+    /// The host cannot know that it was the harness that lowered the limit.
+    fn why_no_core(&self, examined: Parts) -> Option<String> {
+        let why = examined.text("no-core")?;
+        let no_room =
+            "The host's disk has no room for a core; free some, or set another `workdir`.";
+        Some(if self.room_for_a_core() < LEAST_CORE { no_room.into() } else { why })
+    }
+
+    async fn unwind_here(
+        &self,
+        remains: &mut Remains,
+        core: &Utf8Path,
+        program: &StoredProgram,
+        examined: Parts<'_>,
+    ) {
+        let (core, sysroot) = (core.to_owned(), self.runner.folder.join(&program.sysroot));
+        let executable = program.executable.as_ref().map(|path| self.runner.folder.join(path));
+        let unwind = move || postmortem::unwind(&core, executable.as_deref(), Some(&sysroot));
+        match spawn_blocking(unwind).await.unwrap_or_else(|error| Err(error.to_string())) {
+            Ok(stack) => remains.stack = Some(stack),
+            Err(here) => {
+                let there = examined.text("no-stack").map(|why| format!(" On the host: {why}."));
+                let there = there.unwrap_or_default();
+                let note =
+                    format!("The core could not be unwound.{there} On the controller: {here}.");
+                add_note(remains, note);
+            }
+        }
     }
 
     /// Adds the faulting line of source and the faulting instruction, where they can be had.
@@ -160,70 +147,83 @@ impl Attempt<'_> {
         record: &RankRecord,
         result: &CaseResult,
     ) -> Result<(), Error> {
-        let Some(frame) = culprit::find(&failure.frames).map(|index| &failure.frames[index]) else {
-            return Ok(());
-        };
-        let connection = self.site(record.node).connection().await?;
-        if let (Some(file), Some(line)) = (&frame.file, frame.line) {
-            let own = match &self.work.executable {
-                Executable::Built { recipe, .. } => recipe.sources.line(file, line),
-                _ => None,
-            };
-            let script = Script::new()
-                .call("tell_source", [frame.path.as_ref().unwrap_or(file), &line.to_string()]);
-            let text = if own.is_some() {
-                own
-            } else {
-                connection.request(script).await?.parts().text("source")
-            };
-            failure.source_line =
-                text.map(|text| format!("{:.200}", text.trim())).filter(|text| !text.is_empty());
-        }
-
-        let is_fault = failure.address.is_some()
-            || matches!(failure.code.as_deref(), Some("SI_KERNEL"))
-            || matches!(failure.signal.as_deref(), Some("SIGILL" | "SIGFPE"));
-        let stored = failure.core.as_ref().and_then(|core| result.executables.get(core));
-        let innermost = &failure.frames[0];
-        if let (true, Some(stored), Some(module), Some(offset)) =
-            (is_fault, stored, &innermost.module, innermost.offset)
-        {
-            let (sysroot, module) = (self.runner.folder.join(&stored.sysroot), module.clone());
-            let paths = self.runner.sysroots.paths_of(&stored.sysroot, &module);
-            let instruction = tokio::task::spawn_blocking(move || {
-                paths.iter().find_map(|path| postmortem::instruction(&sysroot.join(path), offset))
-            });
-            failure.instruction = instruction.await.ok().flatten();
-        }
+        let Some(blamed) = culprit::find(&failure.frames) else { return Ok(()) };
+        let text = self.source_line(&failure.frames[blamed], record.node).await?;
+        failure.source_line =
+            text.map(|text| format!("{:.200}", text.trim())).filter(|text| !text.is_empty());
+        failure.instruction = self.faulting_instruction(failure, result).await;
         Ok(())
+    }
+
+    /// From the scenario's own sources, or else from the host's disk.
+    async fn source_line(&self, frame: &Frame, node: usize) -> Result<Option<String>, Error> {
+        let (Some(file), Some(line)) = (&frame.file, frame.line) else { return Ok(None) };
+        if let Executable::Built { recipe, .. } = &self.work.executable
+            && let Some(text) = recipe.sources.line(file, line)
+        {
+            return Ok(Some(text));
+        }
+        let path = frame.path.as_ref().unwrap_or(file);
+        let script = Script::new().call("tell_source", [path, &line.to_string()]);
+        Ok(self.site(node).connection().await?.request(script).await?.parts().text("source"))
+    }
+
+    /// Disassembled from the stored copy of its module. A signal that was sent has none.
+    async fn faulting_instruction(&self, failure: &Failure, result: &CaseResult) -> Option<String> {
+        let is_fault = failure.address.is_some()
+            || failure.code.as_deref() == Some("SI_KERNEL")
+            || matches!(failure.signal.as_deref(), Some("SIGILL" | "SIGFPE"));
+        let innermost = failure.frames.first().filter(|_| is_fault)?;
+        let (module, offset) = (innermost.module.as_ref()?, innermost.offset?);
+        let sysroot = &result.executables.get(failure.core.as_ref()?)?.sysroot;
+        let paths = self.runner.sysroots.paths_of(sysroot, module);
+        let folder = self.runner.folder.join(sysroot);
+        let disassemble = move || {
+            paths.iter().find_map(|path| postmortem::instruction(&folder.join(path), offset))
+        };
+        spawn_blocking(disassemble).await.ok()?
     }
 }
 
-/// The kernel's lines since the run began, and whether it killed for memory during the job.
-fn kernel(parts: Parts) -> (String, bool) {
-    let (log, old_line) =
-        (parts.text("kernel-log").unwrap_or_default(), parts.text("old-line").unwrap_or_default());
-    let log =
-        log.split_once(&old_line).map_or(log.as_str(), |(_, new)| new.trim_start()).to_owned();
-    let counts = parts.text("oom-kills-before").zip(parts.text("oom-kills"));
-    (log, counts.is_some_and(|(before, after)| !before.is_empty() && before != after))
+/// Gives each rank its kernel's lines since the run began, and whether that kernel killed for memory
+/// during the job.
+async fn read_kernel_logs(job: &mut JobRecord, nodes: &[Job<'_>]) -> Result<(), Error> {
+    for (index, node) in nodes.iter().enumerate() {
+        let reply = node.connection.request(Script::new().call("tell_kernel", [&node.id])).await?;
+        let text = |name| reply.parts().text(name).unwrap_or_default();
+        let (log, kills_before) = (text("kernel-log"), text("oom-kills-before"));
+        let news = log.split_once(&text("old-line")).map_or(log.as_str(), |(_, news)| news);
+        let killed = !kills_before.is_empty() && kills_before != text("oom-kills");
+        for record in job.ranks.iter_mut().filter(|record| record.node == index) {
+            record.remains.kernel_log = news.trim_start().to_owned();
+            record.remains.oom_kill_counted = killed;
+        }
+    }
+    Ok(())
 }
 
-async fn read_core(path: &Utf8Path) -> Option<CoreFile> {
-    let file = std::fs::File::open(path).ok()?;
-    let read = move || CoreFile::read(core_file::decompressed(BufReader::new(file)).ok()?).ok();
-    tokio::task::spawn_blocking(read).await.ok()?
+/// A rank whose wrapper was killed first may still have said that it crashed.
+fn is_worth_examining(record: &RankRecord) -> bool {
+    let said_so = || {
+        logs::read(&record.output.stderr).failures.iter().any(|failure| failure.signal.is_some())
+    };
+    record.may_have_a_core() || (record.end.is_none() && said_so())
 }
 
-async fn unwind_here(
-    run: &Utf8Path,
-    core: &Utf8Path,
-    program: &StoredProgram,
-) -> Result<String, String> {
-    let (core, sysroot) = (core.to_owned(), run.join(&program.sysroot));
-    let executable: Option<Utf8PathBuf> = program.executable.as_ref().map(|path| run.join(path));
-    let unwinding = tokio::task::spawn_blocking(move || {
-        postmortem::unwind(&core, executable.as_deref(), Some(&sysroot))
-    });
-    unwinding.await.map_err(|error| error.to_string())?
+async fn read_core(remains: &mut Remains, path: &Utf8Path, examined: Parts<'_>) {
+    let path = path.to_owned();
+    let read = move || {
+        let file = BufReader::new(std::fs::File::open(path).ok()?);
+        CoreFile::read(core_file::decompressed(file).ok()?).ok()
+    };
+    remains.core = spawn_blocking(read).await.ok().flatten();
+    let expected = remains.core.as_ref().map_or(0, |core| core.expected_size);
+    if let Some(size) = examined.listed_size("listing").filter(|size| *size < expected) {
+        let causes = "the core limit, the free disk or a kill";
+        add_note(remains, format!("The core was cut at {size} of {expected} bytes, by {causes}."));
+    }
+}
+
+fn add_note(remains: &mut Remains, sentence: String) {
+    remains.core_note = Some(remains.core_note.take().into_iter().chain([sentence]).join(" "));
 }

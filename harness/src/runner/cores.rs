@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use indicatif::HumanBytes;
 
 use super::Trouble;
@@ -29,11 +29,11 @@ pub async fn fetch(
     examined: Parts<'_>,
     into: &Utf8Path,
     budget: &mut u64,
-) -> Result<Result<Utf8PathBuf, String>, Trouble> {
+) -> Result<Result<(), String>, Trouble> {
     let Some(size) = examined.listed_size("packed") else {
         return Ok(Err(format!(
-            "The core could not be compressed on the host: {}",
-            examined.text("not-packed").unwrap_or_default()
+            "The core was left out, since the host could not compress it: {}.",
+            examined.text("not-packed").unwrap_or_default().trim()
         )));
     };
     if size > *budget {
@@ -54,7 +54,7 @@ pub async fn fetch(
     match connection.download(&format!("{record}/core.gz"), size, &mut file).await {
         Ok(()) => {
             *budget -= size;
-            Ok(Ok(into.to_owned()))
+            Ok(Ok(()))
         }
         Err(error) => {
             fs::remove_file(into)?;
@@ -105,9 +105,8 @@ impl Tally {
             is_kept || !files.remove(core)
         });
         if result.failures.is_empty() && result.executables.len() < before {
-            result
-                .notes
-                .push(format!("{} cores were {left_out}", before - result.executables.len()));
+            let count = before - result.executables.len();
+            result.notes.push(format!("{count} of {before} cores {left_out}"));
         }
     }
 }

@@ -68,7 +68,7 @@ impl Attempt<'_> {
     }
 
     /// Every rank of a node may dump core at once, and each core is then compressed beside itself.
-    fn room_for_a_core(&self) -> u64 {
+    pub fn room_for_a_core(&self) -> u64 {
         let shares = self.work.nodes.iter().filter_map(|node| {
             let free = self.runner.sites[node.host].facts.as_ref()?.disk?.free_bytes;
             Some(free.saturating_sub(DISK_RESERVE) / u64::from(node.ranks) / 3 * 2)

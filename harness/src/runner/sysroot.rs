@@ -1,77 +1,65 @@
-//! Copies of a host's program and libraries, at their own paths under `sysroots/`, so that a core can
-//! be unwound and debugged after the host is gone. Each file is fetched once in a run.
+//! Copies of a host's program, libraries and debug files, at their own paths under `sysroots/`, so that
+//! a core can be unwound and debugged after the host is gone. Each file is fetched once in a run.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
-use tracing::warn;
 
 use super::attempt::Attempt;
 use super::{Trouble, cores};
+use crate::evidence::core_file::Module;
 use crate::evidence::job::RankRecord;
 use crate::evidence::unwinders;
 use crate::record::{StoredProgram, normalised};
-use crate::remote::{Connection, Error, Parts};
+use crate::remote::{Connection, Error};
 use crate::script::Script;
 
 const LARGEST_FILE: u64 = 2 << 30;
+const LIMIT: Duration = Duration::from_secs(300);
 
 /// Each sysroot with each path in it, relative to the run's folder and to the sysroot.
 #[derive(Default)]
 pub struct Stored(RefCell<BTreeSet<(Utf8PathBuf, Utf8PathBuf)>>);
 
 impl Stored {
-    /// Where the host has unwound the core, only the modules in its frames are needed, and the loader
-    /// and C library through which a debugger finds them.
+    /// Stores what a debugger needs for a rank's core, and gives a sentence on each file left out.
     pub async fn store(
         &self,
         attempt: &Attempt<'_>,
         record: &RankRecord,
         connection: &Connection,
         executable: Option<&str>,
-    ) -> Result<StoredProgram, Trouble> {
+    ) -> Result<(StoredProgram, Vec<String>), Trouble> {
         let guest_root = attempt.sysroot().unwrap_or_default();
-        let sysroot = folder_name(&record.host, guest_root);
-        let mapped = record
-            .remains
-            .core
-            .iter()
-            .flat_map(|core| &core.modules)
-            .map(|module| module.path.as_str());
-        let executable =
-            record.remains.core.as_ref().and_then(|core| core.executable.as_deref()).or(executable);
+        let (run, sysroot) = (attempt.runner.folder, folder_name(&record.host, guest_root));
+        let core = record.remains.core.as_ref();
+        let modules = core.map_or(&[][..], |core| &core.modules);
+        let executable = core.and_then(|core| core.executable.as_deref()).or(executable);
         let in_frames = record.remains.stack.as_deref().map(unwinders::module_paths);
 
-        let paths =
-            executable.into_iter().chain(mapped).chain(record.loaded.iter().map(String::as_str));
-        let script = paths
-            .unique()
-            .filter(|path| path.starts_with('/'))
-            .fold(Script::new(), |script, path| script.call("locate_file", [path, guest_root]));
-        let reply = connection.task(script, std::time::Duration::from_secs(300)).await?;
-        for file in reply.parts().groups("file", &[]) {
-            let (path, real) =
-                (file.text("file").unwrap_or_default(), file.text("real").unwrap_or_default());
-            let name = Utf8Path::new(&path).file_name().unwrap_or_default();
-            let is_basic = ["ld-", "ld64.", "ld.so", "libc.so", "libc-", "libpthread"]
-                .iter()
-                .any(|start| name.starts_with(start));
-            let is_needed = in_frames
-                .as_ref()
-                .is_none_or(|modules| modules.contains(&real) || modules.contains(&path));
-            if is_needed || is_basic || Some(path.as_str()) == executable {
-                self.fetch(connection, &attempt.runner.folder.join(&sysroot), &sysroot, file)
-                    .await?;
-            }
+        let mapped = modules.iter().map(|module| &module.path);
+        let paths = executable.into_iter().chain(mapped.chain(&record.loaded).map(String::as_str));
+        let mut files = locate(connection, paths, guest_root).await?;
+        files
+            .retain(|file| Some(&*file.path) == executable || file.is_needed(in_frames.as_deref()));
+        let debug_paths = files.iter().flat_map(|file| file.debug_paths(modules)).collect_vec();
+        files.extend(locate(connection, debug_paths.iter().map(String::as_str), guest_root).await?);
+
+        let mut left_out = Vec::new();
+        for file in &files {
+            left_out.extend(file.fetch(connection, &run.join(&sysroot)).await?.err());
+            let names = [&file.path, &file.real].map(|path| (sysroot.clone(), inside(path)));
+            self.0.borrow_mut().extend(names);
         }
         let executable = executable
             .map(|path| sysroot.join(inside(path)))
-            .filter(|path| attempt.runner.folder.join(path).exists());
-        Ok(StoredProgram { sysroot, executable })
+            .filter(|path| run.join(path).exists());
+        Ok((StoredProgram { sysroot, executable }, left_out))
     }
 
     /// The stored files that have this name, relative to their sysroot.
@@ -83,37 +71,86 @@ impl Stored {
             .map(|(_, path)| path.clone())
             .collect()
     }
+}
 
-    /// Stores the file under its real path, with a second name where it was loaded by a link.
+/// A file on the host, by the name under which it was loaded and by its real one.
+struct HostFile {
+    path: String,
+    real: String,
+    size: u64,
+}
+
+/// Those of `paths` that exist.
+async fn locate(
+    connection: &Connection,
+    paths: impl Iterator<Item = &str>,
+    guest_root: &str,
+) -> Result<Vec<HostFile>, Error> {
+    let paths = paths.unique().filter(|path| path.starts_with('/'));
+    let script =
+        paths.fold(Script::new(), |script, path| script.call("locate_file", [path, guest_root]));
+    let reply = connection.task(script, LIMIT).await?;
+    let files = reply.parts().groups("file", &[]).filter_map(|file| {
+        let size = file.listed_size("listing")?;
+        Some(HostFile { path: file.text("file")?, real: file.text("real")?, size })
+    });
+    Ok(files.collect())
+}
+
+impl HostFile {
+    /// Where the host has unwound the core, only the modules in its frames are needed, and the loader
+    /// and C library through which a debugger finds them.
+    fn is_needed(&self, in_frames: Option<&[String]>) -> bool {
+        let basic = ["ld-", "ld64.", "ld.so", "libc.so", "libc-", "libpthread"];
+        let name = Utf8Path::new(&self.path).file_name().unwrap_or_default();
+        basic.iter().any(|start| name.starts_with(start))
+            || in_frames
+                .is_none_or(|paths| paths.contains(&self.real) || paths.contains(&self.path))
+    }
+
+    /// Where debuggers look for its separate debug file.
+    fn debug_paths(&self, modules: &[Module]) -> Vec<String> {
+        let (folder, name) = self.real.rsplit_once('/').unwrap_or_default();
+        let module = modules.iter().find(|module| module.path == self.real);
+        let by_id = module.and_then(|module| module.build_id.as_ref()?.split_at_checked(2));
+        let by_id =
+            by_id.map(|(start, rest)| format!("/usr/lib/debug/.build-id/{start}/{rest}.debug"));
+        let by_name =
+            [folder.to_owned(), format!("{folder}/.debug"), format!("/usr/lib/debug{folder}")];
+        by_name.iter().map(|folder| format!("{folder}/{name}.debug")).chain(by_id).collect()
+    }
+
+    /// Stores it under its real path, with a second name where it was loaded by a link. The inner
+    /// error is a sentence on why it was left behind.
     async fn fetch(
         &self,
         connection: &Connection,
         folder: &Utf8Path,
-        sysroot: &Utf8Path,
-        file: Parts<'_>,
-    ) -> Result<(), Trouble> {
-        let (Some(path), Some(real), Some(size)) =
-            (file.text("file"), file.text("real"), file.listed_size("listing"))
-        else {
-            return Ok(());
-        };
-        let (copy, alias) = (folder.join(inside(&real)), folder.join(inside(&path)));
+    ) -> Result<Result<(), String>, Trouble> {
+        let left_out =
+            |why: &str| Ok(Err(format!("{} was not stored with the core: {why}", self.real)));
+        let (copy, alias) = (folder.join(inside(&self.real)), folder.join(inside(&self.path)));
         for file in [&copy, &alias] {
             fs::create_dir_all(file.parent().unwrap_or(folder))?;
         }
-        if !copy.exists() && size <= LARGEST_FILE && cores::has_room(folder, size) {
+        if !copy.exists() {
+            if self.size > LARGEST_FILE {
+                return left_out("it is too large");
+            }
+            if !cores::has_room(folder, self.size) {
+                return left_out("the controller's disk has no room for it");
+            }
             let mut partial = tempfile::NamedTempFile::new_in(folder)?;
-            match connection.download(&real, size, &mut partial).await {
+            match connection.download(&self.real, self.size, &mut partial).await {
                 Ok(()) => drop(partial.persist(&copy).map_err(|error| error.error)?),
-                Err(Error::Refused(why)) => warn!(real, why, "not stored"),
+                Err(Error::Refused(why)) => return left_out(&why),
                 Err(lost) => return Err(lost.into()),
             }
         }
-        if copy.exists() && !alias.exists() {
+        if !alias.exists() {
             fs::hard_link(&copy, &alias).or_else(|_| fs::copy(&copy, &alias).map(drop))?;
         }
-        self.0.borrow_mut().extend([&path, &real].map(|path| (sysroot.to_owned(), inside(path))));
-        Ok(())
+        Ok(Ok(()))
     }
 }
 
