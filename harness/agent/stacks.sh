@@ -41,6 +41,10 @@ stacks_from_best_tool() (
     kind=$1
     shift
     export DEBUGINFOD_TIMEOUT="${DEBUGINFOD_TIMEOUT:-5}"
+    # On a host, nothing is written outside the work directory, unless the user has named a cache.
+    if [ -n "${harness_workdir-}" ]; then
+        export DEBUGINFOD_CACHE_PATH="${DEBUGINFOD_CACHE_PATH:-$harness_workdir/cache/debuginfod}"
+    fi
     best='' best_depth=0 reasons=''
     for tool in eu-stack gdb-multiarch gdb; do
         command -v "$tool" >/dev/null || continue
