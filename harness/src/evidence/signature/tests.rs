@@ -111,7 +111,7 @@ fn signatures_of_this_version_never_change() {
 }
 
 #[test]
-fn two_lines_of_the_program_differ_but_both_match_a_host_without_lines() {
+fn two_lines_of_the_program_differ_only_in_a_suffix() {
     let at = |line: u32, text: Option<&str>| {
         of_failure(&Failure {
             source_line: text.map(String::from),
@@ -120,6 +120,8 @@ fn two_lines_of_the_program_differ_but_both_match_a_host_without_lines() {
     };
     let (first, second, unknown) = (at(4, Some("*a = 1;")), at(5, Some("*b = 1;")), at(4, None));
     assert_eq!(first, at(40, Some("    *a=1;")));
-    assert!(!same_bug(&first, &second));
-    assert!(same_bug(&first, &unknown) && same_bug(&unknown, &second));
+    assert_ne!(first, second);
+    for signature in [first, second] {
+        assert_eq!(signature.split_once('.').unwrap().0, unknown);
+    }
 }
