@@ -70,17 +70,18 @@ impl Triage {
         };
         let mut failure =
             postmortem::explain(path, self.program.as_deref()).map_err(|why| anyhow!(why))?;
+        if failure.signal.is_none() {
+            let warnings = Vec::from_iter(failure.core_note);
+            return Ok(logs::Triage { warnings, ..logs::Triage::default() });
+        }
         failure.hint = hint::explain(&failure);
-        let kind = match (&failure.signal, failure.kind) {
-            (None, _) => logs::Kind::None,
-            (_, FailureKind::Abort) => logs::Kind::Abort,
-            _ => logs::Kind::Crash,
-        };
-        let failures = Vec::from_iter((kind != logs::Kind::None).then_some(failure));
         Ok(logs::Triage {
-            kind,
-            hint: failures.first().and_then(|failure| failure.hint.clone()),
-            failures,
+            kind: match failure.kind {
+                FailureKind::Abort => logs::Kind::Abort,
+                _ => logs::Kind::Crash,
+            },
+            hint: failure.hint.clone(),
+            failures: vec![failure],
             ..logs::Triage::default()
         })
     }

@@ -85,7 +85,7 @@ pub fn explain(core: &Utf8Path, executable: Option<&Utf8Path>) -> Result<Failure
     }
     if stage.executable.is_none() {
         let program = stage.facts.executable.as_ref().unwrap_or(&stage.facts.command);
-        notes.push(format!("No file here is known to be the build of {program} that ran; name it to get its frames."));
+        notes.push(format!("No file here is known to be the build of {program} that ran; name it with --program to get its frames."));
     }
     let threads =
         unwind_staged(&stage).map(|text| unwinders::parse(&text)).unwrap_or_else(|reason| {

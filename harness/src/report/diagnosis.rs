@@ -19,7 +19,8 @@ const MOST_GROUPS: usize = 8;
 pub fn of_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> String {
     let mut text = of_failures(&case.failures);
     for group in case.stacks.iter().take(MOST_GROUPS) {
-        text += &format!("\n{}\n{}", reason::ranks(&group.ranks), frames(&group.frames, None));
+        let stack = frames(&group.frames, None, None);
+        text += &format!("\n{}\n{stack}", reason::ranks(&group.ranks));
     }
     let is_explained =
         !case.stacks.is_empty() || case.failures.iter().any(|failure| !failure.frames.is_empty());
@@ -59,7 +60,7 @@ pub fn of_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> String 
                 .and_then(|path| path.parent())
                 .map(|path| ("evidence", format!("{}/", folder.join(path)))),
         );
-        if case.failures.iter().any(|failure| failure.core.is_some()) {
+        if !case.executables.is_empty() {
             facts.push((
                 "debug",
                 format!("harness debug {} --case {}", script::quote(folder.as_str()), case.id),
@@ -79,15 +80,16 @@ pub fn of_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> String 
 pub fn of_failures(failures: &[Failure]) -> String {
     let mut text = String::new();
     for same in reason::by_signature(failures).iter().take(MOST_GROUPS) {
+        let named = same.iter().filter_map(|failure| process(failure)).collect_vec();
         text.push('\n');
-        for failure in same.iter().take(MOST_PROCESSES) {
-            let _ = writeln!(text, "{}", process(failure));
+        for line in named.iter().take(MOST_PROCESSES) {
+            let _ = writeln!(text, "{line}");
         }
-        if same.len() > MOST_PROCESSES {
+        if named.len() > MOST_PROCESSES {
             let _ = writeln!(text, "and {} more", same.len() - MOST_PROCESSES);
         }
         let first = same[0];
-        text += &frames(&first.frames, first.source_line.as_deref());
+        text += &frames(&first.frames, culprit::find(&first.frames), first.source_line.as_deref());
         let core_notes =
             same.iter().filter_map(|failure| failure.core_note.clone()).unique().take(2);
         let facts = [
@@ -102,15 +104,14 @@ pub fn of_failures(failures: &[Failure]) -> String {
     text
 }
 
-fn process(failure: &Failure) -> String {
+/// `None` if nothing tells it from any other.
+fn process(failure: &Failure) -> Option<String> {
     let who = [
         failure.rank.map(|rank| format!("rank {rank}")),
         failure.pid.map(|pid| format!("pid {pid}")),
         failure.host.as_ref().map(|host| format!("on {host}")),
     ];
-    let who = Some(who.iter().flatten().join(", "))
-        .filter(|who| !who.is_empty())
-        .unwrap_or("a process".into());
+    let who = Some(who.iter().flatten().join(", ")).filter(|who| !who.is_empty())?;
     let how = [
         failure
             .signal
@@ -118,12 +119,12 @@ fn process(failure: &Failure) -> String {
             .or(failure.exit_status.map(|status| format!("exit status {status}"))),
         failure.core.as_ref().and_then(|core| core.file_name().map(|name| format!("core {name}"))),
     ];
-    [who, how.iter().flatten().join(", ")].iter().filter(|part| !part.is_empty()).join(": ")
+    Some([who, how.iter().flatten().join(", ")].iter().filter(|part| !part.is_empty()).join(": "))
 }
 
 /// From the innermost frame out to `main`, with the line of source under the one that is blamed.
-fn frames(frames: &[Frame], source_line: Option<&str>) -> String {
-    let blamed = culprit::find(frames);
+/// That one is marked, unless it is the innermost.
+fn frames(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) -> String {
     let end = frames
         .iter()
         .rposition(|frame| frame.function.as_deref() == Some("main"))
@@ -131,7 +132,8 @@ fn frames(frames: &[Frame], source_line: Option<&str>) -> String {
     let start = blamed.unwrap_or(0).saturating_sub(MOST_FRAMES / 2);
     let mut text = String::new();
     for (index, frame) in frames[..end].iter().enumerate().skip(start).take(MOST_FRAMES) {
-        let _ = writeln!(text, "  #{index:<2} {}", reason::frame(frame));
+        let mark = if index > 0 && blamed == Some(index) { '>' } else { ' ' };
+        let _ = writeln!(text, "{mark} #{index:<2} {}", reason::frame(frame));
         if let Some(line) = source_line.filter(|_| blamed == Some(index)) {
             let _ = writeln!(text, "      {} | {line}", frame.line.unwrap_or_default());
         }
