@@ -1,9 +1,9 @@
-//! Cuts a stream of bytes into lines of bounded length, without terminal colours.
+//! Cuts a stream of bytes into lines of bounded length, without terminal colours or HTML's escapes.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 
 /// A longer line is wrapped at a space, as a mailer would, which the formats can read across.
 pub const LONGEST_LINE: usize = 16 * 1024;
@@ -18,7 +18,7 @@ impl Lines {
     pub fn feed(&mut self, chunk: &[u8], mut each: impl FnMut(&[u8])) {
         let mut emit = |line: &[u8]| {
             if !line.is_empty() {
-                each(&without_colour(line));
+                each(&without_markup(line));
             }
         };
         let mut start = 0;
@@ -49,12 +49,22 @@ impl Lines {
     }
 }
 
-fn without_colour(line: &[u8]) -> Cow<'_, [u8]> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)").expect("the pattern is a constant")
+/// Web archives and JUnit files escape brackets, and archives set what is quoted in italics.
+fn without_markup(line: &[u8]) -> Cow<'_, [u8]> {
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"(?:\x1b|\^\[)(?:\[[0-9;?]*[A-Za-z]|\(B)|(?:</I>)?&gt;(?:<i>)?|&(?:lt|amp|quot);",
+        )
+        .expect("the pattern is a constant")
     });
-    match memchr::memchr(0x1b, line) {
-        Some(_) => ESCAPE.replace_all(line, &b""[..]),
-        None => Cow::Borrowed(line),
+    if memchr::memchr3(0x1b, b'^', b'&', line).is_none() {
+        return Cow::Borrowed(line);
     }
+    MARKUP.replace_all(line, |found: &Captures| match &found[0] {
+        [0x1b | b'^', ..] => "",
+        b"&lt;" => "<",
+        b"&amp;" => "&",
+        b"&quot;" => "\"",
+        _ => ">",
+    })
 }

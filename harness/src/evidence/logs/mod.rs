@@ -1,8 +1,8 @@
 //! Reads failures out of any log: a job's output, a CI log, a mail, a gdb transcript, a kernel log.
 //!
 //! ```text
-//! bytes -> lines -> prefix -> cues -+-> rows                                  -+-> Triage
-//!                                   +-> passage -> formats -> story -> process -> reconcile
+//! bytes -> lines -> mail -> prefix -> cues -+-> rows                                       -+-> Triage
+//!                                           +-> passage -> formats -> story -> process -> reconcile
 //! ```
 //!
 //! Most lines stop at `cues`, one pass of a multi-string search. The few around a cue form a passage,
@@ -13,6 +13,7 @@ mod cues;
 mod format;
 mod formats;
 mod lines;
+mod mail;
 mod passage;
 mod prefix;
 mod process;
@@ -27,6 +28,7 @@ use serde::Serialize;
 
 use self::cues::Cues;
 use self::lines::Lines;
+use self::mail::Mail;
 use self::passage::Passage;
 use self::prefix::{Line, Prefixes};
 use self::rows::Rows;
@@ -77,6 +79,7 @@ pub fn read(log: &str) -> Triage {
 #[derive(Default)]
 pub struct Reader {
     lines: Lines,
+    mail: Mail,
     prefixes: Prefixes,
     findings: Findings,
 }
@@ -87,11 +90,13 @@ impl Reader {
     }
 
     pub fn feed(&mut self, chunk: &[u8]) {
-        self.lines.feed(chunk, |raw| self.prefixes.strip(raw, |line| self.findings.read(line)));
+        let mut read = |text: &[u8]| self.prefixes.strip(text, |line| self.findings.read(line));
+        self.lines.feed(chunk, |raw| self.mail.decode(raw, &mut read));
     }
 
     pub fn finish(mut self) -> Triage {
         self.feed(b"\n");
+        self.mail.finish(|text| self.prefixes.strip(text, |line| self.findings.read(line)));
         self.prefixes.finish(|line| self.findings.read(line));
         let Findings { rows, mut passage, mut story } = self.findings;
         passage.close(&mut story);

@@ -122,7 +122,10 @@ impl Unfinished {
 fn without_wrappers(mut text: &[u8]) -> (Origin, &[u8]) {
     static WRAPPERS: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x-u) ^ (?: [\ \t]* (?:
-              >                                                           # a quoted mail
+              [A-Z]{0,3} >                                                # a quoted mail
+            | [a-z][\w.-]* [-_]\d+ \ + \|                                 # Docker Compose
+            | [0-9a-f]{2} [OE] [\ +]                                      # GitLab's streams
+            | E \ {3}                                                     # pytest
             | \[? (?: \d{4}-\d\d-\d\d[T\ ] )? \d\d:\d\d:\d\d (?:[.,]\d+)? (?:Z|[+-]\d\d:?\d\d)? \]? :? (?:\s|$)
             | [A-Z][a-z]{2} \ [\ \d]\d \ \d\d:\d\d:\d\d \s                # syslog
             | \[ \ * \d+ (?: s | \.\d+ ) \]                               # OBS, dmesg

@@ -120,10 +120,31 @@ fn prefixes_change_nothing() {
         "#9 44.18 ",
         "BUILDSTDERR: ",
         "## ",
+        "head-1  | ",
+        "2025-05-01T08:00:00.000001Z 01E ",
+        "E       ",
+        " KL> ",
+        "</I>&gt;<i> ",
         "    ",
     ] {
         check_with_each_line(|line| format!("{prefix}{line}"));
     }
+}
+
+#[test]
+fn escapes_for_html_or_for_mail_change_nothing() {
+    check_with_each_line(|line| {
+        line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    });
+    let encode = |line: &str| {
+        let bytes = line.bytes().map(|byte| match byte {
+            b'=' | 128.. => format!("={byte:02X}"),
+            _ => char::from(byte).into(),
+        });
+        bytes.chunks(25).into_iter().map(|mut piece| piece.join("")).join("=\n")
+    };
+    let header = "Content-Transfer-Encoding: quoted-printable";
+    check(|log| Some(format!("{header}\n\n{}", log.lines().map(encode).join("\n"))), |_| true);
 }
 
 #[test]
@@ -152,9 +173,11 @@ fn a_mailer_may_wrap_any_line() {
 fn a_banner_survives_the_loss_of_every_line_break() {
     let has_a_banner =
         |log: &&str| log.contains("Process received signal") || log.contains("Caught signal 11");
+    // Prefixes are taken off only at the start of a line.
+    let has_no_prefix = |log: &&str| !log.starts_with("head-1  | ");
     let flatten = |log: &str| log.split_whitespace().join(" ");
     check(
-        |log| Some(log).filter(has_a_banner).map(flatten),
+        |log| Some(log).filter(has_a_banner).filter(has_no_prefix).map(flatten),
         |key| NEVER_GUESSED.contains(&key) || key == "kind",
     );
 }

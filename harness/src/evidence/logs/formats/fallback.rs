@@ -30,7 +30,7 @@ pub static FORMAT: Format = Format::new(
             warn,
         ),
         rule(
-            r"Failed to create a completion queue|Open MPI has detected that there are UD-capable Verbs devices",
+            r"Failed to create a completion queue|Open MPI has detected that there are UD-capable Verbs devices(?: on your system, but none of them)?",
             warn,
         ),
         rule(r"component_(?:find|repository_open): unable to open", warn),

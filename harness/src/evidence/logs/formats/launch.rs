@@ -88,7 +88,7 @@ pub static FORMAT: Format = Format::new(
             |hit, story| failed(hit, story, SSH),
         ),
         rule(
-            r"There are not enough slots available|allocated for this job are already filled|request was made to bind to that would result|Unable to (?:allocate resources|create (?:job )?step)",
+            r"There are not enough slots available(?: in the system to satisfy the \d+ slots)?|allocated for this job are already filled|request was made to bind to that would result|Unable to (?:allocate resources|create (?:job )?step)",
             |hit, story| failed(hit, story, SLOTS),
         ),
         rule(
