@@ -4,4 +4,6 @@
 
 mod capture;
 mod core_collectors;
+mod forensics;
 mod lab;
+mod triage;
