@@ -12,4 +12,5 @@ mod interruptions;
 mod lab;
 mod nodes;
 mod scheduling;
+mod stored_runs;
 mod triage;
