@@ -79,7 +79,10 @@ impl<'a> Sources<'a> {
         self.remains?;
         let in_print = || {
             let signal = self.said.as_ref()?.signal.clone()?;
-            let is_ours = self.record.forced && signal == "SIGXCPU";
+            // A script in between reports the harness's own signals too.
+            let was_stopped = self.job.overdue.is_some() && self.record.end.is_none();
+            let is_ours = (self.record.forced && signal == "SIGXCPU")
+                || (was_stopped && is_sent_from_outside(&signal));
             (!is_ours && !exited_in_order(self.job, self.record)).then_some(signal)
         };
         self.record.signal().or_else(|| self.core()?.signal.clone()).or_else(in_print)
@@ -90,8 +93,8 @@ impl<'a> Sources<'a> {
         let aborted = self.record.witness.abort.is_some();
         let was_waiting = self.job.is_hung() && status.is_none() && !aborted && !wrong;
         Some(match (signal, self.said.as_ref().map(|said| said.kind)) {
-            (None, _) if was_waiting => return None,
             _ if self.ran_out_of_memory(signal) => FailureKind::Oom,
+            (None, _) if was_waiting => return None,
             (Some("SIGABRT"), _) => FailureKind::Abort,
             (Some(signal), _) if !wrong || !is_sent_from_outside(signal) => FailureKind::Crash,
             _ if wrong => FailureKind::WrongData,

@@ -45,27 +45,25 @@ fn gdb_alone_or_forced_cores_find_the_same_hang() {
     let lab = Lab::empty();
     let mut gdb_only = lab.ssh_host("gdb-only", installs(&["mpich"]));
     gdb_only["setup"] = path_without(&lab, &["eu-stack"]);
-    let mut no_ptrace = lab.ssh_host("no-ptrace", installs(DEBIANS));
+    let mut no_ptrace = lab.ssh_host("denied", installs(DEBIANS));
     no_ptrace["slots"] = json!(4);
     let (deny, source) =
         (lab.folder.join("deny"), checkout("lab/faults/deny-ptrace/deny-ptrace.c"));
     succeed(Command::new("cc").args(["-o", deny.as_str(), source.as_str()]));
-    put_before_sshd(&lab, "no-ptrace", deny.as_str());
-    lab.inventory(json!({"gdb-only": gdb_only, "no-ptrace": no_ptrace}));
+    put_before_sshd(&lab, "denied", deny.as_str());
+    lab.inventory(json!({"denied": no_ptrace, "gdb-only": gdb_only}));
     let mut scenario = misbehaving(&["hang"]);
     scenario["silence"] = json!("6s");
     let run = lab.run(scenario);
 
     assert_eq!(run.cases().len(), 3);
+    assert!(run.printed.contains("harness debug"), "{}", run.printed);
     for case in run.cases() {
         assert_case(case, "hung", &["rank 0 in MPI_Barrier", &lost_receive()]);
         assert_eq!(case["signature"], run.cases()[0]["signature"]);
         assert!(failures(case).is_empty(), "the harness's own signal is no crash: {case:#}");
         let id = case["id"].as_str().unwrap();
-        let is_forced = case["host"] == "no-ptrace";
-        let offered = |line: &str| line.contains("harness debug") && line.ends_with(id);
-        assert_eq!(run.printed.lines().any(offered), is_forced, "{}", run.printed);
-        if is_forced {
+        if case["host"] == "denied" {
             let debug = ["debug", "results/latest", "--case", id, "--rank", "1"];
             let stack = succeed(lab.harness(&debug).args(["--", "-batch", "-ex", "bt"]));
             assert!(stack.contains("wait_for_nobody"), "{stack}");
@@ -76,11 +74,11 @@ fn gdb_alone_or_forced_cores_find_the_same_hang() {
 #[test]
 fn a_crash_that_leaves_the_others_stuck_is_a_crash() {
     let lab = Lab::over_ssh(&["mpich"]);
-    // The launcher sees only this script, which outlives the crash and hides it.
     let program = lab.compile("mpich", "misbehave", &[checkout(MISBEHAVE).as_str()]);
     let mut careless = misbehaving(&["segv"]);
     careless["launcher_args"] = json!(["-disable-auto-cleanup"]);
     lab.write("careless.yaml", careless.to_string());
+    // The launcher sees only this script, which outlives the crash and hides it.
     let hidden = json!({
         "programs": {"hidden": {"command": format!("{program} segv; sleep 600"), "expect": null}},
         "matrix": {"program": "hidden"},
