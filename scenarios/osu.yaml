@@ -12,5 +12,6 @@ matrix:
     - osu_allreduce
     - osu_alltoall
   transport: [sm, tcp]
-iterations: 100
+# The bandwidth tests send 64 messages in each iteration.
+iterations: 10
 timeout: 5m
