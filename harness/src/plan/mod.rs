@@ -8,6 +8,8 @@ mod places;
 mod prepare;
 mod recipe;
 mod require;
+#[cfg(test)]
+mod tests;
 mod wants;
 
 use std::collections::HashSet;
