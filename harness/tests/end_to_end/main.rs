@@ -2,6 +2,10 @@
 //! need. They form one test program, so that it is linked once.
 #![allow(clippy::unwrap_used)]
 
+mod benchmarks;
 mod capture;
+mod commands;
 mod core_collectors;
+mod hosts;
 mod lab;
+mod programs;
