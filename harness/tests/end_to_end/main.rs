@@ -4,8 +4,16 @@
 
 mod benchmarks;
 mod capture;
+mod chaos;
+mod cluster;
 mod commands;
 mod core_collectors;
+mod forensics;
+mod gate;
 mod hosts;
+mod interruptions;
 mod lab;
+mod nodes;
 mod programs;
+mod scheduling;
+mod triage;
