@@ -2,15 +2,19 @@
 //! need. They form one test program, so that it is linked once.
 #![allow(clippy::unwrap_used)]
 
+mod benchmarks;
 mod capture;
 mod chaos;
 mod cluster;
+mod commands;
 mod core_collectors;
 mod forensics;
 mod gate;
+mod hosts;
 mod interruptions;
 mod lab;
 mod nodes;
+mod programs;
 mod scheduling;
 mod stored_runs;
 mod triage;
