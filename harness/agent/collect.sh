@@ -101,9 +101,12 @@ inspect_library() {
     locate_file "$1" "$2"
     [ -z "$2" ] || [ ! -e "$2$1" ] || set -- "$2$1"
     tell_head header "$1" 4096
-    part sha256
-    sha256sum 2>/dev/null <"$1"
-}
+    # Reading a large library costs as much as several jobs. Any change to it changes its ctime.
+    state=$(stat -L -c '%d %i %s %y %z' "$1") || state=$id
+    kept=$harness_workdir/cache/sha256-$(printf %s "$harness_node $state" | sha256sum | cut -c 1-32)
+    [ -s "$kept" ] || { sha256sum <"$1" >"$here/sha256" && mv "$here/sha256" "$kept"; }
+    tell_file sha256 "$kept"
+} 2>/dev/null
 
 # tell_source FILE LINE
 tell_source() {

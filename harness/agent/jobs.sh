@@ -44,7 +44,7 @@ supervise() {
         echo "$status" >status
         [ "$status" -eq 0 ] || [ -e prelude ] || announce "$id" failing
         # The watcher is left to finish if it is taking stacks.
-        if [ -e overdue ] && [ ! -e examined ]; then wait "$watcher"; else kill "$watcher"; fi
+        if [ -e overdue ] && [ ! -e examined ]; then wait "$watcher"; else kill -s KILL "$watcher"; fi
         await_dying "$here"
     fi
     sweep

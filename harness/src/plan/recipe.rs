@@ -149,17 +149,10 @@ impl Recipe {
         flags: Vec<String>,
         executable: &str,
     ) -> Self {
-        let entry = &install.entry;
-        let inputs = (
-            &sources.digest,
-            &sources.steps,
-            &compiler,
-            &flags,
-            &install.compiler,
-            &install.library,
-            (&entry.setup, &entry.prefix, &entry.env),
-        );
-        let key = hex::encode(&Sha256::digest(format!("{inputs:?}"))[..10]);
+        let inputs = [&sources.digest, &install.fingerprint, &compiler].into_iter().chain(&flags);
+        let digest = inputs
+            .fold(Sha256::new(), |digest, input| digest.chain_update(input).chain_update([0]));
+        let key = hex::encode(&digest.finalize()[..10]);
         Self {
             key,
             sources: Arc::clone(sources),

@@ -16,7 +16,7 @@ const TARBALLS: &[&str] = &[".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".
 pub struct Sources {
     /// A tar archive of the files.
     pub archive: Vec<u8>,
-    /// Of the files' names, permissions and content, but not their times.
+    /// Of the steps, and of the files' names, permissions and content, but not their times.
     pub digest: String,
     /// Where each came from, to be stored with the run.
     pub originals: Vec<Utf8PathBuf>,
@@ -57,7 +57,7 @@ impl Sources {
         let commands = vec![crate::script::words(["cp", path, &format!("./{name}")])];
         let steps =
             Steps::Own { tarball: None, commands, flags: Vec::new(), executable: name.into() };
-        Self { digest: checksum.into(), ..Self::pack(&[], Vec::new(), steps) }
+        Self { digest: format!("{checksum} {name}"), ..Self::pack(&[], Vec::new(), steps) }
     }
 
     /// C files and their headers.
@@ -102,6 +102,7 @@ impl Sources {
             // Writing a relative name into memory cannot fail.
             let _ = archive.append_data(&mut header, &file.name, file.content.as_slice());
         }
+        digest.update(format!("{steps:?}"));
         let archive = archive.into_inner().unwrap_or_default();
         Self { archive, digest: hex::encode(digest.finalize()), originals, steps }
     }

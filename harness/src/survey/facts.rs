@@ -85,9 +85,9 @@ pub struct InstallFacts {
     /// With its paths made absolute.
     #[serde(skip)]
     pub entry: inventory::Install,
-    /// The compiler's command line and version.
+    /// A digest of all that decides what it builds: its compiler, its library and its environment.
     #[serde(skip)]
-    pub compiler: String,
+    pub fingerprint: String,
     /// By compiler flags. An error is the compiler's or the loader's complaint.
     #[serde(skip)]
     pub samples: BTreeMap<Vec<String>, Result<Sample, String>>,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 use itertools::Itertools;
+use sha2::{Digest, Sha256};
 
 use super::{Binary, Found, InstallFacts, LIMIT, Library, Origin, Sample, Site, Wants};
 use crate::evidence::reason;
@@ -96,12 +97,14 @@ async fn examine(site: &Site, named: InstallFacts, wants: &Wants) -> Result<Inst
             found(group, "path", &libraries).await?,
         );
     }
+    let Install { setup, prefix, env, .. } = &named.entry;
+    let toolchain = format!("{:?}", (parts.text("compiler"), &library, setup, prefix, env));
     let launcher_target = parts.before(BINARIES).bytes("header").and_then(Target::from_elf_header);
     Ok(InstallFacts {
         build: mpi::identify(&reports).map_err(Error::Refused)?,
         mpiexec: parts.text("mpiexec").unwrap_or_default(),
         mpicc: parts.text("mpicc"),
-        compiler: parts.text("compiler").unwrap_or_default(),
+        fingerprint: hex::encode(Sha256::digest(toolchain)),
         target: plain
             .and_then(|sample| sample.target)
             .or(library.as_ref().and_then(|library| library.target))

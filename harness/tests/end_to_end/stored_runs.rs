@@ -16,7 +16,9 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
             }
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then, &format!("{path}[]")));
+            now.iter()
+                .zip(then)
+                .for_each(|(now, then)| assert_holds(now, then, &format!("{path}[]")));
         }
         _ => assert_eq!(now, then, "{path}"),
     }
@@ -26,7 +28,9 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
 fn unpack(lab: &Lab, name: &str) -> Value {
     let copy = lab.folder.join("results/latest");
     std::fs::create_dir(lab.folder.join("results")).unwrap();
-    succeed(Command::new("cp").arg("-R").arg(checkout("harness/tests/data/runs").join(name)).arg(&copy));
+    succeed(
+        Command::new("cp").arg("-R").arg(checkout("harness/tests/data/runs").join(name)).arg(&copy),
+    );
     let stored = serde_json::from_slice(&std::fs::read(copy.join("run.json")).unwrap()).unwrap();
     for report in ["run.json", "junit.xml"] {
         std::fs::remove_file(copy.join(report)).unwrap();
