@@ -210,8 +210,12 @@ tell_program() {
     # shellcheck disable=SC2154 # set by the controller
     tell loads-alone "$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")"
     part markers
+    # As one line of text. BusyBox's grep would end a line at every NUL, and take minutes over them.
     # shellcheck disable=SC2154
-    LC_ALL=C grep -a -o -F -e "$markers" "$2" | sort -u
+    LC_ALL=C tr -cs ' -~' '\001' <"$2" | MARKERS=$markers awk '{
+        count = split(ENVIRON["MARKERS"], markers, "\n")
+        for (at = 1; at <= count; at++) if (index($0, markers[at])) print markers[at]
+    }'
 }
 
 tell_command() {

@@ -24,7 +24,7 @@ use request::Job;
 const SUITES: &[&dyn Suite] = &[&osu::Osu, &imb::Imb, &netpipe::NetPipe, &probes::Probes];
 
 /// Fixed strings to look for in an installed binary. Those found tell which options that build
-/// understands, at less cost than a job that asks it. None overlaps another, as `grep -o` needs.
+/// understands, at less cost than a job that asks it. They are printable ASCII.
 pub const DIALECT_MARKERS: &[&str] = &[
     osu::SIZE_RANGE,
     osu::SIZE_FACTOR,
