@@ -30,6 +30,7 @@ static pid_t mpi_process;
 /* MPI_Init may go on to call PMPI_Init, which is wrapped as well for the sake of Fortran. */
 static int depth;
 static unsigned long long cma_bytes, cma_errors;
+static long long bytes_of_closed_sockets;
 
 /* Appends one line. A single write, so that it is whole whenever the rank dies. */
 static void tell(const char *format, ...)
@@ -100,7 +101,19 @@ static void tell_rank_and_size(void)
     tell("running %d %d", rank, size);
 }
 
-/* Summed over the open sockets, or -1 where the kernel does not count. */
+/* 0 for what is no TCP socket, and -1 where the kernel does not count. */
+static long long bytes_received_on(int descriptor)
+{
+    /* The C library's struct tcp_info stops short of the field. */
+    uint64_t info[TCP_BYTES_RECEIVED_OFFSET / 8 + 1];
+    socklen_t length = sizeof info;
+
+    if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, info, &length) != 0)
+        return 0;
+    return length < sizeof info ? -1 : (long long)info[TCP_BYTES_RECEIVED_OFFSET / 8];
+}
+
+/* Summed over the sockets, or -1 where they cannot be counted. */
 static long long tcp_bytes_received(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
@@ -108,17 +121,28 @@ static long long tcp_bytes_received(void)
     long long total = descriptors ? 0 : -1;
 
     while (total >= 0 && (entry = readdir(descriptors)) != NULL) {
-        /* The C library's struct tcp_info stops short of the field. */
-        uint64_t info[TCP_BYTES_RECEIVED_OFFSET / 8 + 1];
-        socklen_t length = sizeof info;
+        long long bytes = entry->d_name[0] == '.' ? 0 : bytes_received_on(atoi(entry->d_name));
 
-        if (entry->d_name[0] == '.' || getsockopt(atoi(entry->d_name), IPPROTO_TCP, TCP_INFO, info, &length) != 0)
-            continue;
-        total = length < sizeof info ? -1 : total + (long long)info[TCP_BYTES_RECEIVED_OFFSET / 8];
+        total = bytes < 0 ? -1 : total + bytes;
     }
     if (descriptors)
         closedir(descriptors);
-    return total;
+    return total < 0 ? -1 : total + bytes_of_closed_sockets;
+}
+
+/* An MPI closes its socket to a peer that has finished first, and the count would go with it. */
+int close(int descriptor)
+{
+    static function real;
+    int saved_errno = errno;
+    long long bytes = mpi_process ? bytes_received_on(descriptor) : 0;
+
+    if (bytes > 0)
+        bytes_of_closed_sockets += bytes;
+    if (!real)
+        real = next("close");
+    errno = saved_errno;
+    return ((int (*)(int))real)(descriptor);
 }
 
 static void entering_init(void)
@@ -133,6 +157,7 @@ static int left_init(int result)
 {
     if (--depth == 0 && result == 0) {
         cma_bytes = cma_errors = 0;
+        bytes_of_closed_sockets = 0;
         tell_rank_and_size();
     }
     return result;
