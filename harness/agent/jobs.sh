@@ -112,9 +112,11 @@ take_stacks() {
         [ $(((count += 1) % 8)) -ne 0 ] || wait
     done
     wait
+    # qemu-user writes no core of its guest for XCPU.
+    if [ -e emulated ]; then signal=TRAP; else signal=XCPU; fi
     for record in rank-*; do
         if [ -e "$record/end" ] || [ -e "$record/stack" ] || ! pid_of "$record"; then continue; fi
-        ! kill -s XCPU "$pid" || ! kill -s CONT "$pid" || : >"$record/forced"
+        ! kill -s "$signal" "$pid" || ! kill -s CONT "$pid" || : >"$record/forced"
     done
     for record in rank-*; do
         patience=0

@@ -52,7 +52,8 @@ fn account(
     let signal = record.signal().or(core.and_then(|core| core.signal.clone())).or_else(|| {
         // A handler may exit in place of dying, and a script may stand between. A plain exit is final.
         said.as_ref()?.signal.clone().filter(|signal| {
-            !(record.forced && signal == "SIGXCPU") && (status != Some(0) || left_early)
+            let is_ours = record.forced && matches!(signal.as_str(), "SIGXCPU" | "SIGTRAP");
+            !is_ours && (status != Some(0) || left_early)
         })
     });
     // A rank that has already given up may crash on its way out, if the launcher leaves it the time.
