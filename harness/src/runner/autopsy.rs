@@ -127,11 +127,7 @@ impl Attempt<'_> {
         }
 
         let executable = self.executable(record);
-        let program = self
-            .runner
-            .sysroots
-            .store(self, record, node.connection, executable.as_deref())
-            .await?;
+        let program = self.store_program(record, node.connection, executable.as_deref()).await?;
         if record.remains.stack.is_none() {
             match unwind_here(self.runner.folder, &core, &program).await {
                 Ok(stack) => record.remains.stack = Some(stack),
@@ -188,10 +184,9 @@ impl Attempt<'_> {
         if let (true, Some(stored), Some(module), Some(offset)) =
             (is_fault, stored, &innermost.module, innermost.offset)
         {
-            let (sysroot, module) = (self.runner.folder.join(&stored.sysroot), module.clone());
-            let paths = self.runner.sysroots.paths_of(&stored.sysroot, &module);
+            let copies = self.copies_of(module, record, stored);
             let instruction = tokio::task::spawn_blocking(move || {
-                paths.iter().find_map(|path| postmortem::instruction(&sysroot.join(path), offset))
+                copies.iter().find_map(|copy| postmortem::instruction(copy, offset))
             });
             failure.instruction = instruction.await.ok().flatten();
         }

@@ -49,7 +49,6 @@ pub struct Runner<'a> {
     slots: Slots,
     builds: Builds,
     cores: cores::Tally,
-    sysroots: sysroot::Stored,
 }
 
 /// Why an attempt has no verdict of its own.
@@ -70,7 +69,6 @@ impl<'a> Runner<'a> {
             slots: Slots::new(sites, options.jobs),
             builds: Builds::default(),
             cores: cores::Tally::default(),
-            sysroots: sysroot::Stored::default(),
             sites,
             folder,
             options,

@@ -1,8 +1,6 @@
 //! Copies of a host's program and libraries, at their own paths under `sysroots/`, so that a core can
 //! be unwound and debugged after the host is gone. Each file is fetched once in a run.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -20,21 +18,16 @@ use crate::script::Script;
 
 const LARGEST_FILE: u64 = 2 << 30;
 
-/// Each sysroot with each path in it, relative to the run's folder and to the sysroot.
-#[derive(Default)]
-pub struct Stored(RefCell<BTreeSet<(Utf8PathBuf, Utf8PathBuf)>>);
-
-impl Stored {
+impl Attempt<'_> {
     /// Where the host has unwound the core, only the modules in its frames are needed, and the loader
     /// and C library through which a debugger finds them.
-    pub async fn store(
+    pub async fn store_program(
         &self,
-        attempt: &Attempt<'_>,
         record: &RankRecord,
         connection: &Connection,
         executable: Option<&str>,
     ) -> Result<StoredProgram, Trouble> {
-        let guest_root = attempt.sysroot().unwrap_or_default();
+        let guest_root = self.sysroot().unwrap_or_default();
         let sysroot = folder_name(&record.host, guest_root);
         let mapped = record
             .remains
@@ -64,57 +57,57 @@ impl Stored {
                 .as_ref()
                 .is_none_or(|modules| modules.contains(&real) || modules.contains(&path));
             if is_needed || is_basic || Some(path.as_str()) == executable {
-                self.fetch(connection, &attempt.runner.folder.join(&sysroot), &sysroot, file)
-                    .await?;
+                fetch(connection, &self.runner.folder.join(&sysroot), file).await?;
             }
         }
         let executable = executable
             .map(|path| sysroot.join(inside(path)))
-            .filter(|path| attempt.runner.folder.join(path).exists());
+            .filter(|path| self.runner.folder.join(path).exists());
         Ok(StoredProgram { sysroot, executable })
     }
 
-    /// The stored files that have this name, relative to their sysroot.
-    pub fn paths_of(&self, sysroot: &Utf8Path, file_name: &str) -> Vec<Utf8PathBuf> {
-        let stored = self.0.borrow();
-        stored
-            .iter()
-            .filter(|(root, path)| root == sysroot && path.file_name() == Some(file_name))
-            .map(|(_, path)| path.clone())
+    /// The stored copies of one of a rank's modules. Other cases' programs may have the same name.
+    pub fn copies_of(
+        &self,
+        module: &str,
+        record: &RankRecord,
+        program: &StoredProgram,
+    ) -> Vec<Utf8PathBuf> {
+        let in_frames =
+            record.remains.stack.iter().flat_map(|stack| unwinders::module_paths(stack));
+        let paths = in_frames.chain(record.loaded.iter().cloned());
+        paths
+            .map(|path| program.sysroot.join(inside(&path)))
+            .chain(program.executable.clone())
+            .filter(|path| path.file_name() == Some(module))
+            .map(|path| self.runner.folder.join(path))
             .collect()
     }
+}
 
-    /// Stores the file under its real path, with a second name where it was loaded by a link.
-    async fn fetch(
-        &self,
-        connection: &Connection,
-        folder: &Utf8Path,
-        sysroot: &Utf8Path,
-        file: Parts<'_>,
-    ) -> Result<(), Trouble> {
-        let (Some(path), Some(real), Some(size)) =
-            (file.text("file"), file.text("real"), file.listed_size("listing"))
-        else {
-            return Ok(());
-        };
-        let (copy, alias) = (folder.join(inside(&real)), folder.join(inside(&path)));
-        for file in [&copy, &alias] {
-            fs::create_dir_all(file.parent().unwrap_or(folder))?;
-        }
-        if !copy.exists() && size <= LARGEST_FILE && cores::has_room(folder, size) {
-            let mut partial = tempfile::NamedTempFile::new_in(folder)?;
-            match connection.download(&real, size, &mut partial).await {
-                Ok(()) => drop(partial.persist(&copy).map_err(|error| error.error)?),
-                Err(Error::Refused(why)) => warn!(real, why, "not stored"),
-                Err(lost) => return Err(lost.into()),
-            }
-        }
-        if copy.exists() && !alias.exists() {
-            fs::hard_link(&copy, &alias).or_else(|_| fs::copy(&copy, &alias).map(drop))?;
-        }
-        self.0.borrow_mut().extend([&path, &real].map(|path| (sysroot.to_owned(), inside(path))));
-        Ok(())
+/// Stores the file under its real path, with a second name where it was loaded by a link.
+async fn fetch(connection: &Connection, folder: &Utf8Path, file: Parts<'_>) -> Result<(), Trouble> {
+    let (Some(path), Some(real), Some(size)) =
+        (file.text("file"), file.text("real"), file.listed_size("listing"))
+    else {
+        return Ok(());
+    };
+    let (copy, alias) = (folder.join(inside(&real)), folder.join(inside(&path)));
+    for file in [&copy, &alias] {
+        fs::create_dir_all(file.parent().unwrap_or(folder))?;
     }
+    if !copy.exists() && size <= LARGEST_FILE && cores::has_room(folder, size) {
+        let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+        match connection.download(&real, size, &mut partial).await {
+            Ok(()) => drop(partial.persist(&copy).map_err(|error| error.error)?),
+            Err(Error::Refused(why)) => warn!(real, why, "not stored"),
+            Err(lost) => return Err(lost.into()),
+        }
+    }
+    if copy.exists() && !alias.exists() {
+        fs::hard_link(&copy, &alias).or_else(|_| fs::copy(&copy, &alias).map(drop))?;
+    }
+    Ok(())
 }
 
 /// Whatever a host sends, the result stays inside the folder that it is joined to.
