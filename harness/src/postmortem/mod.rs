@@ -34,12 +34,6 @@ pub fn unwind(
     unwind_staged(&Stage::new(core, executable, sysroot)?)
 }
 
-/// The libraries that the dynamic loader had loaded, by the paths that it used. This is the only
-/// list of them in the core of a qemu-user guest.
-pub fn loaded_libraries(core: &Utf8Path, executable: &Utf8Path) -> Result<Vec<String>, String> {
-    Ok(Stage::new(core, Some(executable), None)?.loaded_libraries)
-}
-
 /// The instruction at a frame's offset in a module.
 pub fn instruction(module: &Utf8Path, offset: u64) -> Option<String> {
     let text =

@@ -25,7 +25,6 @@ pub struct Stage {
     /// The tools' working directory and sysroot.
     pub root: Utf8PathBuf,
     pub executable: Option<Utf8PathBuf>,
-    pub loaded_libraries: Vec<String>,
     /// By the paths that the tools see.
     host_paths: HashMap<String, String>,
     _folder: TempDir,
@@ -105,7 +104,6 @@ impl Stage {
         }
         Ok(Self {
             executable: staged_program.or(executable),
-            loaded_libraries: libraries.into_iter().map(|library| library.path).collect(),
             facts,
             size,
             core,

@@ -63,19 +63,20 @@ fn a_native_core_is_read_after_the_host_is_gone() {
 }
 
 #[test]
-#[ignore = "needs gcc -m32"]
 fn an_i386_core_is_read_after_the_host_is_gone() {
-    works_after_the_host_is_gone(&I386);
+    if !I386.is_left_out() {
+        works_after_the_host_is_gone(&I386);
+    }
 }
 
 #[test]
-#[ignore = "needs qemu-s390x, its cross compiler and gdb-multiarch"]
 fn an_s390x_guest_core_is_read_after_the_host_is_gone() {
-    works_after_the_host_is_gone(&S390X);
+    if !S390X.is_left_out() {
+        works_after_the_host_is_gone(&S390X);
+    }
 }
 
 #[test]
-#[ignore = "needs gdb-multiarch"]
 fn both_tools_read_a_recorded_sparc64_core() {
     let folder = Utf8Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/cores/sparc64"));
     let (core, program) = (folder.join("core.gz"), folder.join("misaligned"));
@@ -209,7 +210,6 @@ fn either_tool_gives_the_same_frames_from_separate_debug_files_or_debuginfod() {
 }
 
 #[test]
-#[ignore = "needs permission to trace a process that is not a child"]
 fn either_tool_unwinds_a_live_process_main_thread_first() {
     let host = Host::new(&NATIVE, "");
     let mut command = Command::new(host.path("bin/sender"));

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::TempDir;
 
 use crate::evidence::core_file::CoreFile;
-use crate::postmortem::{STACKS_SH, loaded_libraries, output_of};
+use crate::postmortem::{STACKS_SH, output_of};
 
 const CORES_SH: &str = include_str!("../../../agent/cores.sh");
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/cores/sources");
@@ -33,6 +33,14 @@ pub const S390X: Toolchain = Toolchain {
     guest_root: "/usr/s390x-linux-gnu",
     store: "mvhi",
 };
+
+impl Toolchain {
+    /// Outside CI the lab may go without other architectures, and `lab/install` has said so.
+    pub fn is_left_out(&self) -> bool {
+        let script = r#"echo 'int main(void) { return 0; }' | $1 -x c -o /dev/null -"#;
+        std::env::var_os("CI").is_none() && shell(script, &[self.compiler]).is_err()
+    }
+}
 
 pub struct Host<'a> {
     toolchain: &'a Toolchain,
@@ -92,7 +100,10 @@ impl<'a> Host<'a> {
         let modules = CoreFile::read(fs::File::open(core).unwrap()).unwrap().modules;
         let mut paths: Vec<String> = modules.into_iter().map(|module| module.path).collect();
         if paths.is_empty() {
-            paths = [vec![program.to_string()], loaded_libraries(core, &program).unwrap()].concat();
+            // A guest's core names no file, so its loader is asked, as in a run.
+            let script = r#"QEMU_SET_ENV=LD_TRACE_LOADED_OBJECTS=1 $1 "$2" | sed -n 's|^[^/]*\(/.*\) (0x.*|\1|p'"#;
+            let loaded = shell(script, &[self.toolchain.emulator, program.as_str()]).unwrap();
+            paths = loaded.lines().chain([program.as_str()]).map(str::to_owned).collect();
         }
         for path in paths {
             let copy = sysroot.join(&path[1..]);

@@ -39,3 +39,10 @@ int main(int argc, char **argv)
         nowhere();
     return send_header(NULL, !strcmp(way, "abort")) + 1;
 }
+
+/* Under Yama, only a process's ancestors may trace it unless it says otherwise. */
+#include <sys/prctl.h>
+__attribute__((constructor)) static void admit_debuggers(void)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+}
