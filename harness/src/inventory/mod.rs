@@ -81,3 +81,18 @@ impl Install {
         !self.emulator.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_examples_are_inventories() {
+        let folder = Utf8PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../inventory/examples");
+        let files: Vec<_> = folder.read_dir_utf8().unwrap().map(Result::unwrap).collect();
+        assert!(!files.is_empty());
+        for file in files {
+            load(file.path(), &folder).unwrap_or_else(|mistake| panic!("{mistake}"));
+        }
+    }
+}
