@@ -1,0 +1,108 @@
+//! The built-in probes: they pass where the MPI is right, and fail on injected and on real faults.
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, assert_case, checkout, install, line_of};
+use crate::transports::{case_of, local_lab, run_all, run_denied, write_all};
+
+/// A scenario whose ranks all store a word at an odd address.
+pub fn misaligned_store() -> Value {
+    let source = checkout("harness/tests/programs/misaligned.c");
+    json!({"programs": {"store": {"source": source, "expect": "stored"}}, "matrix": {"program": "store"}})
+}
+
+pub fn at_the_misaligned_store() -> String {
+    let line = line_of("harness/tests/programs/misaligned.c", "the misaligned store");
+    format!("write_length at misaligned.c:{line}")
+}
+
+fn failed_checks(case: &Value) -> Vec<&str> {
+    case["failures"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|failure| failure["check"].as_str())
+        .collect()
+}
+
+#[test]
+fn every_probe_passes_on_a_right_mpi_and_fails_under_its_injected_fault() {
+    if install("mvapich").is_none() {
+        return;
+    }
+    let lab = local_lab(&["mvapich"]);
+    let run = lab.run_with(&[checkout("scenarios/portability.yaml").as_str()]);
+    for case in run.cases() {
+        assert_case(case, "passed", &[]);
+    }
+
+    let faults = [
+        ("latency", "size", 1024, "payload"),
+        ("bandwidth", "size", 1024, "payload"),
+        ("startup", "size", 1, "greeting"),
+        ("startup", "init", 1, "initialized"),
+        ("startup", "finalize", 1, "finalized"),
+        ("thresholds", "size", 1024, "payload"),
+        ("alignment", "size", 1024, "payload"),
+        ("datatypes", "size", 1024, "contiguous"),
+        ("collectives", "size", 1, "allreduce-sum-int"),
+        ("onesided", "size", 1024, "get"),
+        ("threads", "size", 1024, "payload"),
+        ("large", "size", 1024, "offset"),
+        ("external32", "size", 1, "pack-int"),
+    ];
+    let library = lab.faults("mvapich");
+    let run = run_all(&lab, faults.map(|(probe, at, size, _)| {
+        json!({
+            "matrix": {"program": probe},
+            "env": {"LD_PRELOAD": library, "FAULT": "corrupt", "FAULT_AT": at, "FAULT_SIZE": size},
+            "sizes": {"max": 4096},
+        })
+    }));
+    for (index, (.., check)) in faults.iter().enumerate() {
+        let case = case_of(&run, index);
+        assert_case(case, "failed", &[]);
+        assert!(failed_checks(case).contains(check), "expected {check}: {case:#}");
+    }
+}
+
+#[test]
+fn the_debugger_probe_names_the_step_that_fails() {
+    let lab = local_lab(&["mpich"]);
+    let run = run_denied(&lab, &[], &write_all(&lab, [json!({"matrix": {"program": "debugger"}})]));
+    assert_case(run.case(&[]), "failed", &["attach"]);
+    assert_eq!(failed_checks(run.case(&[])), ["attach", "attach"]);
+}
+
+#[test]
+fn portability_finds_the_real_external32_faults_and_no_others() {
+    let faults = [
+        ("mpich-s390x", "external32-int", "02 01 00 00"),
+        ("mpich-i386", "external32-long-double", "not supported"),
+        ("openmpi", "external32-long-double", "3f ff"),
+        ("openmpi5", "external32-long-double", "3f ff"),
+    ];
+    let lab = local_lab(&["mpich", "mpich-s390x", "mpich-i386", "openmpi", "openmpi5"]);
+    let scenario = checkout("scenarios/portability.yaml");
+    let only = ["--only", "program=external32-int", "--only", "program=external32-long-double"];
+    let run = lab.run_with(&[&[scenario.as_str()], only.as_slice()].concat());
+    for case in run.cases() {
+        let params = &case["params"];
+        match faults
+            .iter()
+            .find(|(mpi, program, _)| params["mpi"] == *mpi && params["program"] == *program)
+        {
+            Some((.., words)) => assert_case(case, "failed", &[words]),
+            None => assert_case(case, "passed", &[]),
+        }
+    }
+}
+
+#[test]
+fn a_sanitized_build_finds_on_x86_the_store_that_sparc_would_trap() {
+    let mut sanitized = misaligned_store();
+    sanitized["sanitize"] = json!("alignment");
+    let run = run_all(&local_lab(&["mpich"]), [misaligned_store(), sanitized]);
+    assert_case(case_of(&run, 0), "passed", &[]);
+    assert_case(case_of(&run, 1), "failed", &["misaligned address", &at_the_misaligned_store()]);
+}
