@@ -14,7 +14,7 @@ survey_host() {
     done
     tell shm "$(df -Pk /dev/shm 2>/dev/null)"
     tell disk "$(df -Pk .)"
-    for tool in cc gdb eu-stack gzip tar sha256sum; do
+    for tool in cc gdb eu-stack flock gzip tar sha256sum; do
         ! command -v "$tool" >/dev/null 2>&1 || tell tool "$tool"
     done
     survey_devices
@@ -209,6 +209,7 @@ tell_program() {
     tell_binary "$2"
     # shellcheck disable=SC2154 # set by the controller
     tell loads-alone "$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")"
+    tell checksum "$(cksum <"$2")"
     part markers
     # As one line of text. BusyBox's grep would end a line at every NUL, and take minutes over them.
     # shellcheck disable=SC2154
@@ -218,10 +219,24 @@ tell_program() {
     }'
 }
 
+# The file that `exec` would start. `command -v` would name the shell's own `true` or `echo`.
 tell_command() {
     tell command "$1"
-    set -- "$(command -v "$1")"
-    is_program "$1" || return 0
-    tell path "$1"
-    tell_binary "$1"
+    name=$1
+    IFS=:
+    # shellcheck disable=SC2086
+    case $name in
+        \~/*) name=${name#??} && set -- "$HOME" ;;
+        /*) name=${name#?} && set -- "" ;;
+        */*) set -- . ;;
+        *) set -- $PATH ;;
+    esac
+    unset IFS
+    for folder; do
+        is_program "$folder/$name" || continue
+        tell path "$folder/$name"
+        tell checksum "$(cksum <"$folder/$name")"
+        tell_binary "$folder/$name"
+        return 0
+    done
 }

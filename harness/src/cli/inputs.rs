@@ -12,6 +12,7 @@ use crate::plan::{self, Filters, Plan, World};
 use crate::record::{Input, Inputs};
 use crate::scenario::{self, ProgramKind, Scenario, Selector};
 use crate::survey::{self, Site};
+use crate::yaml::unknown;
 
 const DEFAULT_INVENTORY: &str = "inventory/hosts.yaml";
 
@@ -104,6 +105,9 @@ impl Checked {
         };
         scenarios.iter().try_for_each(|scenario| plan::check_names(scenario, &inventory))?;
 
+        let widest = scenarios.iter().flat_map(|scenario| &scenario.matrix.nodes).copied().max();
+        let inventory = inventory.with_slurm_nodes(widest.unwrap_or(1));
+
         let selector = |flag: &str, pairs: &mut dyn Iterator<Item = &str>| {
             let mut selector = Selector::default();
             for pair in pairs {
@@ -125,6 +129,12 @@ impl Checked {
                 .map(|pairs| selector("--require", &mut pairs.split(',')))
                 .try_collect()?,
         };
+        for (key, value) in inputs.only.iter().filter_map(|pair| pair.split_once('=')) {
+            let listed = listed_values(key, &scenarios, &inventory);
+            if !listed.is_empty() && !listed.contains(&value) {
+                bail!("--only {key}={value}: {}", unknown(key, value, listed));
+            }
+        }
         let hosts = inputs
             .only
             .iter()
@@ -152,10 +162,38 @@ impl Checked {
         let in_use = plan::hosts_in_use(&self.scenarios, &self.inventory, |name| {
             self.hosts.is_empty() || self.hosts.contains(name)
         });
-        survey::survey(sites, |host| in_use.contains(&host), &wants).await;
+        survey::survey(sites, &self.inventory, |host| in_use.contains(&host), &wants).await;
         if plan::needs_a_builder(sites.iter().flat_map(|site| &site.facts)) {
-            survey::survey(sites, |host| !self.inventory.is_login(host), &wants).await;
+            survey::survey(
+                sites,
+                &self.inventory,
+                |host| self.inventory.stands_alone(host),
+                &wants,
+            )
+            .await;
         }
         Ok(plan::plan(&self.scenarios, &World::new(&self.inventory, sites), &self.filters)?)
     }
+}
+
+/// Every value that `key` can have, where the files alone tell. A misspelt one would match nothing.
+fn listed_values<'a>(
+    key: &str,
+    scenarios: &'a [Arc<Scenario>],
+    inventory: &'a Inventory,
+) -> Vec<&'a str> {
+    let names: Vec<&String> = match key {
+        "scenario" => scenarios.iter().map(|scenario| &scenario.name).collect(),
+        "host" => {
+            let clusters = inventory.clusters.iter().map(|cluster| &cluster.name);
+            let hosts = inventory
+                .hosts
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| inventory.stands_alone(*index));
+            hosts.map(|(_, host)| &host.name).chain(clusters).collect()
+        }
+        _ => scenarios.iter().filter_map(|scenario| scenario.vars.get(key)).flatten().collect(),
+    };
+    names.into_iter().map(String::as_str).unique().collect()
 }

@@ -4,8 +4,14 @@
 
 mod architectures;
 mod capture;
+mod chaos;
+mod cluster;
 mod core_collectors;
+mod gate;
+mod interruptions;
 mod lab;
+mod nodes;
 mod probes;
+mod scheduling;
 mod sparc64;
 mod transports;
