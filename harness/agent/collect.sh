@@ -5,7 +5,7 @@
 collect_job() {
     use_job "$1"
     tell here "$here"
-    for name in status overdue failed; do
+    for name in status overdue quiet failed; do
         tell_file "$name" "$here/$name"
     done
     tell_head output "$here/output" "$2"

@@ -14,6 +14,8 @@ pub struct JobRecord {
     pub launcher_status: Option<i32>,
     pub launcher_output: String,
     pub overdue: Option<Overdue>,
+    /// How long an overdue job had printed nothing.
+    pub quiet_seconds: Option<u64>,
     /// One for each process that the launcher started, by rank.
     pub ranks: Vec<RankRecord>,
     /// The middle of some output was left out.

@@ -33,7 +33,7 @@ pub enum Entry<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Stored {
-    Run(Header),
+    Run(Box<Header>),
     Host(Box<HostFacts>),
     Case {
         id: String,
@@ -145,7 +145,7 @@ impl Run {
                 Stored::Run(_) => bail!("{path}:{number} starts a second run"),
                 Stored::Host(host) => drop(hosts.insert(host.name.clone(), *host)),
                 Stored::Case { id, verdict, pending } => {
-                    drop(index.insert(id, Indexed { verdict, pending, bytes }))
+                    index.insert(id, Indexed { verdict, pending, bytes });
                 }
                 Stored::Planned(_) => was_planned = true,
                 Stored::Finished(time) => finished = Some(time),
@@ -209,7 +209,7 @@ fn header(line: &[u8]) -> anyhow::Result<Header> {
         );
     }
     match serde_json::from_value(entry)? {
-        Stored::Run(header) => Ok(header),
+        Stored::Run(header) => Ok(*header),
         _ => bail!("this is not the start of a run"),
     }
 }

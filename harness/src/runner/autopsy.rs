@@ -99,8 +99,7 @@ impl Attempt<'_> {
         read_core(&mut record.remains, &core, examined).await;
 
         let executable = self.executable(record);
-        let (program, left_out) =
-            self.runner.sysroots.store(self, record, host, executable.as_deref()).await?;
+        let (program, left_out) = self.store_program(record, host, executable.as_deref()).await?;
         result.notes.extend(left_out);
         if record.remains.stack.is_none() {
             self.unwind_here(&mut record.remains, &core, &program, examined).await;
@@ -151,7 +150,7 @@ impl Attempt<'_> {
         let text = self.source_line(&failure.frames[blamed], record.node).await?;
         failure.source_line =
             text.map(|text| format!("{:.200}", text.trim())).filter(|text| !text.is_empty());
-        failure.instruction = self.faulting_instruction(failure, result).await;
+        failure.instruction = self.faulting_instruction(failure, record, result).await;
         Ok(())
     }
 
@@ -169,18 +168,21 @@ impl Attempt<'_> {
     }
 
     /// Disassembled from the stored copy of its module. A signal that was sent has none.
-    async fn faulting_instruction(&self, failure: &Failure, result: &CaseResult) -> Option<String> {
+    async fn faulting_instruction(
+        &self,
+        failure: &Failure,
+        record: &RankRecord,
+        result: &CaseResult,
+    ) -> Option<String> {
         let is_fault = failure.address.is_some()
             || failure.code.as_deref() == Some("SI_KERNEL")
             || matches!(failure.signal.as_deref(), Some("SIGILL" | "SIGFPE"));
         let innermost = failure.frames.first().filter(|_| is_fault)?;
         let (module, offset) = (innermost.module.as_ref()?, innermost.offset?);
-        let sysroot = &result.executables.get(failure.core.as_ref()?)?.sysroot;
-        let paths = self.runner.sysroots.paths_of(sysroot, module);
-        let folder = self.runner.folder.join(sysroot);
-        let disassemble = move || {
-            paths.iter().find_map(|path| postmortem::instruction(&folder.join(path), offset))
-        };
+        let copies =
+            self.copies_of(module, record, result.executables.get(failure.core.as_ref()?)?);
+        let disassemble =
+            move || copies.iter().find_map(|copy| postmortem::instruction(copy, offset));
         spawn_blocking(disassemble).await.ok()?
     }
 }

@@ -28,6 +28,8 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
             record.launcher_output = streams.read(parts, &here, "output").await?;
         }
         record.overdue = record.overdue.or(parts.text("overdue").as_deref().and_then(overdue));
+        let quiet = parts.text("quiet").and_then(|seconds| seconds.parse().ok());
+        record.quiet_seconds = record.quiet_seconds.into_iter().chain(quiet).min();
         let failed = parts.text("failed").unwrap_or_default();
         for group in parts.groups("rank", &[]) {
             let name = group.text("rank").unwrap_or_default();

@@ -51,7 +51,6 @@ pub struct Runner<'a> {
     slots: Slots,
     builds: Builds,
     cores: cores::Tally,
-    sysroots: sysroot::Stored,
 }
 
 /// Why an attempt has no verdict of its own.
@@ -72,7 +71,6 @@ impl<'a> Runner<'a> {
             slots: Slots::new(sites, options.jobs),
             builds: Builds::default(),
             cores: cores::Tally::default(),
-            sysroots: sysroot::Stored::default(),
             sites,
             folder,
             options,

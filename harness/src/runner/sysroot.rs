@@ -1,8 +1,6 @@
 //! Copies of a host's program, libraries and debug files, at their own paths under `sysroots/`, so that
 //! a core can be unwound and debugged after the host is gone. Each file is fetched once in a run.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::fs;
 use std::time::Duration;
 
@@ -22,21 +20,16 @@ use crate::script::Script;
 const LARGEST_FILE: u64 = 2 << 30;
 const LIMIT: Duration = Duration::from_secs(300);
 
-/// Each sysroot with each path in it, relative to the run's folder and to the sysroot.
-#[derive(Default)]
-pub struct Stored(RefCell<BTreeSet<(Utf8PathBuf, Utf8PathBuf)>>);
-
-impl Stored {
+impl Attempt<'_> {
     /// Stores what a debugger needs for a rank's core, and gives a sentence on each file left out.
-    pub async fn store(
+    pub async fn store_program(
         &self,
-        attempt: &Attempt<'_>,
         record: &RankRecord,
         connection: &Connection,
         executable: Option<&str>,
     ) -> Result<(StoredProgram, Vec<String>), Trouble> {
-        let guest_root = attempt.sysroot().unwrap_or_default();
-        let (run, sysroot) = (attempt.runner.folder, folder_name(&record.host, guest_root));
+        let guest_root = self.sysroot().unwrap_or_default();
+        let (run, sysroot) = (self.runner.folder, folder_name(&record.host, guest_root));
         let core = record.remains.core.as_ref();
         let modules = core.map_or(&[][..], |core| &core.modules);
         let executable = core.and_then(|core| core.executable.as_deref()).or(executable);
@@ -53,8 +46,6 @@ impl Stored {
         let mut left_out = Vec::new();
         for file in &files {
             left_out.extend(file.fetch(connection, &run.join(&sysroot)).await?.err());
-            let names = [&file.path, &file.real].map(|path| (sysroot.clone(), inside(path)));
-            self.0.borrow_mut().extend(names);
         }
         let executable = executable
             .map(|path| sysroot.join(inside(path)))
@@ -62,13 +53,21 @@ impl Stored {
         Ok((StoredProgram { sysroot, executable }, left_out))
     }
 
-    /// The stored files that have this name, relative to their sysroot.
-    pub fn paths_of(&self, sysroot: &Utf8Path, file_name: &str) -> Vec<Utf8PathBuf> {
-        let stored = self.0.borrow();
-        stored
-            .iter()
-            .filter(|(root, path)| root == sysroot && path.file_name() == Some(file_name))
-            .map(|(_, path)| path.clone())
+    /// The stored copies of one of a rank's modules. Other cases' programs may have the same name.
+    pub fn copies_of(
+        &self,
+        module: &str,
+        record: &RankRecord,
+        program: &StoredProgram,
+    ) -> Vec<Utf8PathBuf> {
+        let in_frames =
+            record.remains.stack.iter().flat_map(|stack| unwinders::module_paths(stack));
+        in_frames
+            .chain(record.loaded.iter().cloned())
+            .map(|path| program.sysroot.join(inside(&path)))
+            .chain(program.executable.clone())
+            .filter(|path| path.file_name() == Some(module))
+            .map(|path| self.runner.folder.join(path))
             .collect()
     }
 }

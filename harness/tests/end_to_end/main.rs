@@ -2,6 +2,7 @@
 //! need. They form one test program, so that it is linked once.
 #![allow(clippy::unwrap_used)]
 
+mod architectures;
 mod benchmarks;
 mod capture;
 mod chaos;
@@ -14,7 +15,10 @@ mod hosts;
 mod interruptions;
 mod lab;
 mod nodes;
+mod probes;
 mod programs;
 mod scheduling;
+mod sparc64;
 mod stored_runs;
+mod transports;
 mod triage;

@@ -81,7 +81,7 @@ impl<'a> Sources<'a> {
             let signal = self.said.as_ref()?.signal.clone()?;
             // A script in between reports the harness's own signals too.
             let was_stopped = self.job.overdue.is_some() && self.record.end.is_none();
-            let is_ours = (self.record.forced && signal == "SIGXCPU")
+            let is_ours = (self.record.forced && matches!(signal.as_str(), "SIGXCPU" | "SIGTRAP"))
                 || (was_stopped && is_sent_from_outside(&signal));
             (!is_ours && !exited_in_order(self.job, self.record)).then_some(signal)
         };
