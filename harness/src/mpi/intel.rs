@@ -19,8 +19,8 @@ pub(super) static FAMILY: Family = Family {
     identify,
     configure,
     testify,
-    // It calls `syscall` itself.
-    hides_cma_calls: |_| true,
+    // 2021 goes through the C library's `syscall`, which is counted. Of older ones that is not known.
+    hides_cma_calls: |build| build.release() < Version(2021, 0, 0),
     diagnostics: &[
         r"MPI startup\(\): (Intel\(R\) MPI Library|Copyright|library kind|libfabric (version|provider|loaded))",
         r"MPI startup\(\): (Load tuning file|\w+-threaded optimized library|.* data transfer modes?$)",

@@ -46,11 +46,7 @@ fn no_run_passes_for_another_transport() {
         for (ran, run) in runs(install).iter().filter(|(ran, _)| basics.contains(&ran.as_str())) {
             for asked in basics.iter().filter(|asked| *asked != ran) {
                 let (proof, evidence) = proof(install, asked, &observed(run));
-                // Intel MPI makes no call at all then, which looks like calls that went uncounted.
-                let is_uncountable =
-                    install == "intel-2021" && (ran.as_str(), *asked) == ("sm", "cma");
-                let expected = if is_uncountable { Proof::Forced } else { Proof::FellBack };
-                assert_eq!(proof, expected, "{install} ran {ran} for {asked}: {evidence}");
+                assert_eq!(proof, Proof::FellBack, "{install} ran {ran} for {asked}: {evidence}");
             }
         }
     }
@@ -114,9 +110,10 @@ fn cma_is_proven_only_by_bytes() {
 }
 
 #[test]
-fn intels_probe_shows_that_its_calls_are_counted() {
-    assert_eq!(proof("intel-2021", "cma", &observed("0 0 0\n")).0, Proof::Forced);
-    assert_eq!(proof("intel-2021", "cma", &observed("16 0 0\n")).0, Proof::FellBack);
+fn no_cma_call_is_a_fall_back_only_where_calls_are_known_to_be_counted() {
+    assert_eq!(proof("intel-2021", "cma", &observed("0 0 0\n")).0, Proof::FellBack);
+    assert_eq!(proof("intel-2017", "cma", &observed("0 0 0\n")).0, Proof::Forced);
+    assert_eq!(proof("intel-2017", "cma", &observed("16 0 0\n")).0, Proof::FellBack);
 }
 
 #[test]
