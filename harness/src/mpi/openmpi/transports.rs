@@ -71,6 +71,7 @@ pub(super) fn choose(draft: &mut Draft) {
     if job.transport.is_none() {
         if job.emulated {
             (generation(draft).select)(draft, Memory::Plain);
+            allow_one_sided_by_messages(draft);
         }
         return;
     }
@@ -114,9 +115,16 @@ fn through_btls(draft: &mut Draft, network: Option<&Feature>) {
         }
         (generation.select)(draft, memory);
     }
-    // Also undoes a site's exclusion of pt2pt, without which tcp has no one-sided operations.
-    exclude(draft, "osc", &["ucx"]);
+    allow_one_sided_by_messages(draft);
     mca(draft, "btl_base_verbose", "1");
+}
+
+/// Undoes a site's exclusion of pt2pt, without which neither tcp nor plain shared memory has one-sided
+/// operations. Any exclusion does that, even of a component that was not built.
+fn allow_one_sided_by_messages(draft: &mut Draft) {
+    if draft.build.has("osc:ucx") || draft.build.has("osc:pt2pt") {
+        mca(draft, "osc", "^ucx");
+    }
 }
 
 /// Loopback is excluded by default, and may be all that the host has. Open MPI fails if both lists
