@@ -67,7 +67,10 @@ fn what(failure: &Failure) -> String {
         (FailureKind::EarlyExit, _) => {
             return "left early: exit status 0 without MPI_Finalize".into();
         }
-        (FailureKind::WrongData, _) => "found wrong data".into(),
+        (FailureKind::WrongData, _) => {
+            let check = failure.check.as_ref().map(|check| format!(" (check {check})"));
+            format!("found wrong data{}", check.unwrap_or_default())
+        }
     };
     let when = match failure
         .phase

@@ -226,15 +226,18 @@ fn failed_launch(trial: &Trial) -> Option<Judgement> {
         return None;
     };
     let triage = logs::read(&job.launcher_output);
-    let first_words = || {
-        let lines = job
-            .launcher_output
+    let first_words = |output: &str| {
+        let lines = output
             .lines()
             .map(str::trim)
             .filter(|line| line.contains(char::is_alphabetic) && !mpi::is_diagnostic(line));
         Some(lines.take(2).join(" ")).filter(|words| !words.is_empty())
     };
-    let words = triage.message.or_else(first_words).map(|words| format!(": {words:.300}"));
+    // An MPI that gives up has its launcher kill every rank, and may say why only in the rank.
+    let of_ranks = job.ranks.iter().filter(|_| ended.is_empty()).map(|rank| &rank.output.stderr);
+    let mut outputs = [&job.launcher_output].into_iter().chain(of_ranks);
+    let words = triage.message.or_else(|| outputs.find_map(|output| first_words(output)));
+    let words = words.map(|words| format!(": {words:.300}"));
     Some(Judgement {
         hint: triage.hint,
         ..failed(kind, with_progress(trial, what + &words.unwrap_or_default()))?
