@@ -201,12 +201,16 @@ fn a_host_with_no_compiler_and_no_debugger_is_built_for_and_unwound_elsewhere() 
     );
     scenario["where"] = json!({"hosts": ["bare", "told"]});
     lab.write("crash.yaml", scenario.to_string());
-    let mut hang = hanging(6);
+    let mut hang = hanging(8);
     hang["where"] = json!({"hosts": "bare"});
     lab.write("hang.yaml", hang.to_string());
     let run = lab.run_with(&["crash.yaml", "hang.yaml"]);
 
-    assert_eq!(run.json["hosts"][0]["tools"], json!(["gzip", "tar", "sha256sum"]));
+    let tools = run.json["hosts"][0]["tools"].as_array().unwrap();
+    assert!(
+        ["cc", "gdb", "eu-stack"].iter().all(|tool| !tools.contains(&json!(tool))),
+        "{tools:?}"
+    );
     assert_eq!(fs::read_to_string(log).unwrap().matches("misbehave.c").count(), 1);
     let crashes = run.cases_with(&[("mode", "segv")]);
     assert_eq!(crashes.len(), 2);

@@ -79,8 +79,8 @@ fn portability_finds_the_real_external32_faults_and_no_others() {
     let faults = [
         ("mpich-s390x", "external32-int", "02 01 00 00"),
         ("mpich-i386", "external32-long-double", "not supported"),
-        ("openmpi", "external32-long-double", "3f ff"),
-        ("openmpi5", "external32-long-double", "3f ff"),
+        ("openmpi", "external32-long-double", "pack-long-double"),
+        ("openmpi5", "external32-long-double", "pack-long-double"),
     ];
     let lab = local_lab(&["mpich", "mpich-s390x", "mpich-i386", "openmpi", "openmpi5"]);
     let scenario = checkout("scenarios/portability.yaml");

@@ -117,6 +117,22 @@ fn every_transport_that_an_mpi_has_here_is_proven() {
 }
 
 #[test]
+fn taking_the_single_copy_away_leaves_open_mpi_its_one_sided_operations() {
+    if install("openmpi-s390x").is_none() {
+        return;
+    }
+    let one_sided = |matrix| json!({"matrix": matrix, "sizes": {"max": 64}});
+    let run = run_all(
+        &local_lab(&["openmpi-i386", "openmpi-s390x"]),
+        [
+            one_sided(json!({"program": "onesided", "mpi": "openmpi-i386", "transport": "tcp"})),
+            one_sided(json!({"program": "onesided", "mpi": "openmpi-s390x"})),
+        ],
+    );
+    assert_eq!(run.status, 0, "{}", run.printed);
+}
+
+#[test]
 fn a_single_copy_that_no_message_needed_is_only_forced() {
     let run = local_lab(DEBIANS).run(large_messages("*", "cma", json!({"sizes": {"max": 8}})));
     assert_eq!(run.status, 0);
@@ -170,15 +186,12 @@ fn a_setting_that_silently_changes_the_transport_fails_the_case() {
 
 #[test]
 fn cma_that_the_kernel_refuses_never_passes() {
-    let lab = local_lab(&["openmpi", "intel"]);
-    let run = run_denied(
-        &lab,
-        &["--cma"],
-        &write_all(&lab, [large_messages("*", "cma", json!({"timeout": "1m"}))]),
-    );
+    let lab = local_lab(&["openmpi", "mpich", "intel"]);
+    let run =
+        run_denied(&lab, &["--cma"], &write_all(&lab, [large_messages("*", "cma", json!({}))]));
     assert_proof(run.case(&[("mpi", "openmpi")]), "fell_back", "every CMA call failed");
     for case in run.cases() {
-        assert_ne!(case["verdict"], "passed", "{case:#}");
+        assert_proof(case, "fell_back", "CMA");
     }
 }
 
