@@ -56,7 +56,7 @@ fn every_probe_passes_on_a_right_mpi_and_fails_under_its_injected_fault() {
         json!({
             "matrix": {"program": probe},
             "env": {"LD_PRELOAD": library, "FAULT": "corrupt", "FAULT_AT": at, "FAULT_SIZE": size},
-            "sizes": {"max": 4096},
+            "sizes": {"max": 8192},
         })
     }));
     for (index, (.., check)) in faults.iter().enumerate() {

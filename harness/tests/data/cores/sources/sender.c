@@ -40,9 +40,12 @@ int main(int argc, char **argv)
     return send_header(NULL, !strcmp(way, "abort")) + 1;
 }
 
-/* Under Yama, only a process's ancestors may trace it unless it says otherwise. */
-#include <sys/prctl.h>
+/* Under Yama, only a process's ancestors may trace it unless it says otherwise. <sys/prctl.h> needs
+ * kernel headers that `cc -m32` may lack. */
+enum { PR_SET_PTRACER = 0x59616d61, PR_SET_PTRACER_ANY = -1 };
+int prctl(int option, ...);
+
 __attribute__((constructor)) static void admit_debuggers(void)
 {
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+    prctl(PR_SET_PTRACER, (long)PR_SET_PTRACER_ANY, 0L, 0L, 0L);
 }
