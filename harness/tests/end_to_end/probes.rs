@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_case, checkout, install, line_of};
+use crate::lab::{assert_case, checkout, install, line_of};
 use crate::transports::{case_of, local_lab, run_all, run_denied, write_all};
 
 /// A scenario whose ranks all store a word at an odd address.

@@ -13,7 +13,7 @@ static void *crash(void *header)
 
 static int descend(volatile int depth)
 {
-    return descend(depth + 1) + depth;
+    return depth < 0 ? 0 : descend(depth + 1) + depth;
 }
 
 static void *wait_for_input(void *unused)
