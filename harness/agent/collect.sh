@@ -5,7 +5,7 @@
 collect_job() {
     use_job "$1"
     tell here "$here"
-    for name in status overdue failed; do
+    for name in status overdue quiet failed; do
         tell_file "$name" "$here/$name"
     done
     tell_head output "$here/output" "$2"
@@ -54,27 +54,37 @@ tell_kernel() {
     dmesg 2>/dev/null | tail -n 400
 }
 
-# examine_core RECORD PID EXECUTABLE [unwind]: finds a rank's core and compresses it.
+# examine_core RECORD PID EXECUTABLE [unwind]: finds a rank's core, unwinds it and compresses it.
+# The core may have filled the disk, so nothing that is to be told goes through a file.
 examine_core() {
     cwd=$1/cwd
     [ ! -f "$1/directory" ] || IFS= read -r cwd <"$1/directory"
-    if ! find_core "$cwd" "$2" "${3##*/}" "$1/pid" >"$1/no-core"; then
-        tell_file no-core "$1/no-core"
+    if ! why=$(find_core "$cwd" "$2" "${3##*/}" "$1/pid"); then
+        tell no-core "$why"
         return
     fi
     tell_file origin "$cwd/core.origin"
     rm -f "$cwd/core.origin"
     mv "$cwd/core.kept" "$1/core"
-    gzip -1 -c <"$1/core" >"$1/core.gz" 2>"$1/not-packed" &
     tell listing "$(ls -lnL "$1/core")"
-    if [ -z "$4" ]; then
-        :
-    elif unwind_core "$1/core" "$3" >"$1/core-stack" 2>"$1/no-stack"; then
-        tell_head stack "$1/core-stack" 4194304
+    # Both at once. What the first has to tell waits until the second has finished.
+    pack_core "$1/core" | { [ -z "$4" ] || tell_stack "$1/core" "$3"; cat; }
+}
+
+# pack_core CORE
+pack_core() {
+    if why=$({ gzip -1 -c <"$1" >"$1.gz"; } 2>&1); then
+        tell packed "$(ls -ln "$1.gz")"
     else
-        tell_file no-stack "$1/no-stack"
+        rm -f "$1.gz"
+        tell not-packed "$why"
     fi
-    if wait $!; then tell packed "$(ls -ln "$1/core.gz")"; else tell_file not-packed "$1/not-packed"; fi
+}
+
+# tell_stack CORE EXECUTABLE
+tell_stack() {
+    if text=$(unwind_core "$1" "$2" 2>&1); then part stack; else part no-stack; fi
+    printf '%s\n' "$text" | head -c 4194304
 }
 
 # locate_file PATH SYSROOT: where a file that a rank loaded really is, with its size.
@@ -91,9 +101,12 @@ inspect_library() {
     locate_file "$1" "$2"
     [ -z "$2" ] || [ ! -e "$2$1" ] || set -- "$2$1"
     tell_head header "$1" 4096
-    part sha256
-    sha256sum 2>/dev/null <"$1"
-}
+    # Reading a large library costs as much as several jobs. Any change to it changes its ctime.
+    state=$(stat -L -c '%d %i %s %y %z' "$1") || state=$id
+    kept=$harness_workdir/cache/sha256-$(printf %s "$harness_node $state" | sha256sum | cut -c 1-32)
+    [ -s "$kept" ] || { sha256sum <"$1" >"$here/sha256" && mv "$here/sha256" "$kept"; }
+    tell_file sha256 "$kept"
+} 2>/dev/null
 
 # tell_source FILE LINE
 tell_source() {

@@ -62,6 +62,7 @@ SIZES
 # give_up WHY
 give_up() {
     echo "$1" >overdue
+    echo "$quiet" >quiet
     announce "$id" "$1"
     await_dying "$here"
     true >stopping

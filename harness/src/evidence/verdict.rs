@@ -176,7 +176,18 @@ fn hung(trial: &Trial) -> Option<Judgement> {
             [&record.remains.no_stack, &record.remains.core_note].into_iter().flatten().join("; ");
         format!("no stack of {}: {why}", record.title())
     });
+    let is_recent = |quiet: &u64| quiet.saturating_mul(4) < trial.timeout.as_secs();
+    let slow = trial
+        .job
+        .quiet_seconds
+        .filter(is_recent)
+        .filter(|_| trial.job.overdue == Some(Overdue::Timeout));
     Some(Judgement {
+        hint: slow.map(|quiet| {
+            format!(
+                "It had printed {quiet} s before, so it may only be slow. Try a longer `timeout`."
+            )
+        }),
         signature: Some(signature::of_hang(&stacks)),
         notes: unseen.take(4).collect(),
         stacks,

@@ -3,15 +3,22 @@
 #![allow(clippy::unwrap_used)]
 
 mod architectures;
+mod benchmarks;
 mod capture;
 mod chaos;
 mod cluster;
+mod commands;
 mod core_collectors;
+mod forensics;
 mod gate;
+mod hosts;
 mod interruptions;
 mod lab;
 mod nodes;
 mod probes;
+mod programs;
 mod scheduling;
 mod sparc64;
+mod stored_runs;
 mod transports;
+mod triage;
