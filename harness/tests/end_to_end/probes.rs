@@ -56,7 +56,7 @@ fn every_probe_passes_on_a_right_mpi_and_fails_under_its_injected_fault() {
         json!({
             "matrix": {"program": probe},
             "env": {"LD_PRELOAD": library, "FAULT": "corrupt", "FAULT_AT": at, "FAULT_SIZE": size},
-            "sizes": {"max": 4096},
+            "sizes": {"max": 8192},
         })
     }));
     for (index, (.., check)) in faults.iter().enumerate() {
@@ -79,8 +79,8 @@ fn portability_finds_the_real_external32_faults_and_no_others() {
     let faults = [
         ("mpich-s390x", "external32-int", "02 01 00 00"),
         ("mpich-i386", "external32-long-double", "not supported"),
-        ("openmpi", "external32-long-double", "3f ff"),
-        ("openmpi5", "external32-long-double", "3f ff"),
+        ("openmpi", "external32-long-double", "pack-long-double"),
+        ("openmpi5", "external32-long-double", "pack-long-double"),
     ];
     let lab = local_lab(&["mpich", "mpich-s390x", "mpich-i386", "openmpi", "openmpi5"]);
     let scenario = checkout("scenarios/portability.yaml");

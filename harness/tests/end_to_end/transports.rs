@@ -100,7 +100,9 @@ fn assert_proof(case: &Value, proof: &str, evidence: &str) {
 #[test]
 fn every_transport_that_an_mpi_has_here_is_proven() {
     let transports = ["sm", "cma", "tcp", "ucx", "ucx/tcp", "ofi/tcp"];
-    let run = Lab::over_ssh(ALL_FIVE).run(large_messages("*", transports.as_slice(), json!({})));
+    // Over TCP, this MPICH now and then hangs in MPI_Finalize, with or without the harness.
+    let exclude = json!({"exclude": [{"mpi": "mpich", "transport": ["tcp", "ucx/tcp"]}]});
+    let run = Lab::over_ssh(ALL_FIVE).run(large_messages("*", transports.as_slice(), exclude));
     for case in run.cases() {
         let [mpi, transport] =
             ["mpi", "transport"].map(|key| case["params"][key].as_str().unwrap());
@@ -114,6 +116,22 @@ fn every_transport_that_an_mpi_has_here_is_proven() {
             _ => assert_proof(case, "proven", ""),
         }
     }
+}
+
+#[test]
+fn taking_the_single_copy_away_leaves_open_mpi_its_one_sided_operations() {
+    if install("openmpi-s390x").is_none() {
+        return;
+    }
+    let one_sided = |matrix| json!({"matrix": matrix, "sizes": {"max": 64}});
+    let run = run_all(
+        &local_lab(&["openmpi-i386", "openmpi-s390x"]),
+        [
+            one_sided(json!({"program": "onesided", "mpi": "openmpi-i386", "transport": "tcp"})),
+            one_sided(json!({"program": "onesided", "mpi": "openmpi-s390x"})),
+        ],
+    );
+    assert_eq!(run.status, 0, "{}", run.printed);
 }
 
 #[test]
@@ -170,15 +188,12 @@ fn a_setting_that_silently_changes_the_transport_fails_the_case() {
 
 #[test]
 fn cma_that_the_kernel_refuses_never_passes() {
-    let lab = local_lab(&["openmpi", "intel"]);
-    let run = run_denied(
-        &lab,
-        &["--cma"],
-        &write_all(&lab, [large_messages("*", "cma", json!({"timeout": "1m"}))]),
-    );
+    let lab = local_lab(&["openmpi", "mpich", "intel"]);
+    let run =
+        run_denied(&lab, &["--cma"], &write_all(&lab, [large_messages("*", "cma", json!({}))]));
     assert_proof(run.case(&[("mpi", "openmpi")]), "fell_back", "every CMA call failed");
     for case in run.cases() {
-        assert_ne!(case["verdict"], "passed", "{case:#}");
+        assert_proof(case, "fell_back", "CMA");
     }
 }
 
