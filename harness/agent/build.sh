@@ -9,6 +9,7 @@ is_cached() {
 
 # unpack [TARBALL]: enters a new folder that holds the uploaded files.
 unpack() {
+    use_job "$harness_id"
     build=$harness_workdir/cache/build-$id
     mkdir -p "$build/files" && cd "$build/files" && tar -xf "$job/upload" || return
     [ -n "${1:-}" ] || return 0

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # `job` and `here` are set in jobs.sh
 # Reports what a finished job left behind.
 
-# collect_job ID BYTES: the records, and the first BYTES of each stream.
+# collect_job ID BYTES RANK_0_BYTES: the records, and the first bytes of each stream.
 collect_job() {
     use_job "$1"
     tell here "$here"
@@ -15,8 +15,9 @@ collect_job() {
         for name in pid end witness forced no-stack; do
             tell_file "$name" "$record/$name"
         done
+        case ${record##*/} in rank-0-*) bytes=$3 ;; *) bytes=$2 ;; esac
         for name in stdout stderr stack; do
-            tell_head "$name" "$record/$name" "$2"
+            tell_head "$name" "$record/$name" "$bytes"
         done
         for file in "$record"/cwd/core* "$record"/cwd/qemu_*.core; do
             [ ! -f "$file" ] || part core

@@ -7,6 +7,7 @@
 #   prelude    the job spans nodes: run this, say `ready`, and wait for `go`
 #   hold       neither a failed rank nor the time limit may end the job until this is gone
 #   give-up    another node has given up, for this reason
+#   case       the job is an attempt at this case, and has no verdict yet
 #   farewell   run this when the job is discarded
 
 # use_job ID: sets `job` to its folder, and `here` to this node's share of it.
@@ -32,6 +33,9 @@ start_job() {
 supervise() {
     trap - EXIT HUP PIPE TERM INT QUIT
     export HARNESS_JOB="$id:"
+    # For code that has run the user's `setup`, which may have used the short names.
+    # shellcheck disable=SC2034
+    harness_id=$id
     if cd "$here" && await_turn; then
         (eval "$3") >>output 2>&1 7<&- 9>&- &
         leader=$!
@@ -70,11 +74,11 @@ is_wanted() {
     [ -d "$here" ] && [ ! -e "$here/stopping" ]
 }
 
-# share_environment: for this node's ranks, whose launcher's login has run no `setup`.
+# share_environment ID: for this node's ranks, whose launcher's login has run no `setup`.
 share_environment() {
     forget_slurm
     unset PWD OLDPWD
-    export -p >"$here/environment"
+    export -p >"$harness_workdir/job-$1/on-$harness_node/environment"
 }
 
 forget_slurm() {
@@ -140,15 +144,18 @@ sweep() {
     done
 }
 
-# remove_job ID: stops it if it still runs.
+# remove_job ID [judged]: stops it if it still runs.
 remove_job() {
     # This makes the shell forget the jobs that are done, which it would search for ever.
     jobs >/dev/null
+    use_job "$1"
+    [ -z "${2:-}" ] || true >"$here/case"
     discard_job "$1" </dev/null >/dev/null 2>&1 8<&- 9>&- &
 }
 
 discard_job() {
     use_job "$1"
+    leave_word
     # shellcheck disable=SC1091 # written for each job
     [ ! -e "$here/farewell" ] || (. "$here/farewell")
     if [ -e "$here/started" ] && [ ! -s "$here/status" ]; then
@@ -164,27 +171,47 @@ discard_job() {
     [ ! -d "$build" ] || [ -e "$build/published" ] || rm -rf "$build"
 }
 
-# The controller is gone. It may come back, and must then not retry a job that had failed.
 abandon_all_jobs() {
     for harness_file in "$harness_workdir"/job-*/"on-$harness_node/owner-$harness_owner"; do
-        [ -e "$harness_file" ] || continue
+        # A new login may be claiming the job at this moment. Whoever removes the file has it.
+        rm "$harness_file" || continue
         harness_file=${harness_file%/*/*}
-        ! has_failed "${harness_file##*/job-}" || true >"$harness_workdir/cache/failed-$id"
-        discard_job "$id" &
+        discard_job "${harness_file##*/job-}" &
     done
     wait
 }
 
-# has_failed ID
-has_failed() {
-    use_job "$1"
-    [ -e "$harness_workdir/cache/failed-$1" ] || [ -s "$here/failed" ] || [ -s "$here/overdue" ] ||
-        { [ -e "$job/rank.sh" ] && [ ! -e "$here/attendant" ] && grep -q -s -v -x 0 "$here/status"; }
+# An attempt that is discarded before its verdict leaves word of how far it had come, so that a later
+# try at its case cannot turn a failure into a pass.
+leave_word() {
+    [ -s "$here/case" ] && read -r name <"$here/case" || return 0
+    if [ -s "$here/failed" ] || [ -s "$here/overdue" ]; then
+        true >"$harness_workdir/cache/failed-$name"
+    elif [ -s "$here/status" ] && [ ! -e "$here/attendant" ] && [ ! -e "$here/stopping" ]; then
+        read -r status <"$here/status"
+        case $status in 0) word=unchecked ;; *) word=failed ;; esac
+        true >"$harness_workdir/cache/$word-$name"
+    fi
 }
 
-# reclaim_job ID: after a new login, ends what the lost one may have left running.
+# take_word CASE: what leave_word left.
+take_word() {
+    for word in failed unchecked; do
+        [ ! -e "$harness_workdir/cache/$word-$1" ] || { part "$word" && rm "$harness_workdir/cache/$word-$1"; }
+    done
+    return 0
+}
+
+# reclaim_job ID: after a new login, takes over a job that has finished on this node alone, and ends
+# any other that the lost login has left.
 reclaim_job() {
-    ! has_failed "$1" || part failed
-    rm -f "$harness_workdir/cache/failed-$1"
+    use_job "$1"
+    if ! rm "$here"/owner-* 2>/dev/null; then
+        patience=0
+        while [ -d "$here" ] && [ $((patience += 1)) -lt 200 ]; do sleep 0.05; done
+    elif [ -s "$here/status" ] && [ ! -e "$here/prelude" ]; then
+        open_job "$1" && part finished
+        return
+    fi
     discard_job "$1" >/dev/null 2>&1
 }

@@ -101,7 +101,7 @@ open_workdir() {
     harness_watchdog=$!
     trap 'trap "" HUP PIPE TERM; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT
     trap 'exit 1' HUP PIPE TERM
-    find cache/ -maxdepth 1 -name 'failed-*' -mmin +60 -exec rm -f {} + 2>/dev/null
+    find cache/ -maxdepth 1 \( -name 'failed-*' -o -name 'unchecked-*' \) -mtime +7 -exec rm -f {} + 2>/dev/null
     tell workdir "$harness_workdir"
     tell home "$HOME"
     tell_file boot_id /proc/sys/kernel/random/boot_id

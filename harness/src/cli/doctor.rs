@@ -62,7 +62,11 @@ impl Doctor {
             })
         })?;
         let is_broken = hosts().any(|host| {
-            host.error.is_some() || host.installs.iter().any(|install| install.error.is_some())
+            host.error.is_some()
+                || host
+                    .installs
+                    .iter()
+                    .any(|install| install.error.is_some() && !install.discovered)
         });
         let is_cut_off = clusters.iter().flatten().any(|(_, trouble)| trouble.is_some());
         Ok(if is_broken || is_cut_off { Exit::Incomplete } else { Exit::Success })

@@ -137,13 +137,13 @@ impl Run {
     }
 
     fn resumed(&self, folder: &Utf8Path) -> anyhow::Result<Started> {
-        let run = record::Run::open(folder)?;
+        let (journal, run) = Journal::reopen(folder)?;
         let undone =
             run.verdicts().filter(|(_, _, pending)| *pending).map(|(id, _, _)| id.to_owned());
         Ok(Started {
             checked: Checked::load(&run.inputs())?,
             folder: folder.to_owned(),
-            journal: RefCell::new(Journal::reopen(&run)?),
+            journal: RefCell::new(journal),
             options: self.options(&run.header),
             undone: run.was_planned.then(|| undone.collect()),
         })
@@ -152,6 +152,8 @@ impl Run {
     fn options(&self, header: &Header) -> runner::Options {
         runner::Options {
             jobs: self.jobs,
+            run_id: header.started.as_microsecond(),
+            resumed: self.resume.is_some(),
             repeat: header.inputs.repeat,
             until_failure: header.inputs.until_failure,
         }

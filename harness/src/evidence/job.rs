@@ -85,7 +85,9 @@ impl JobRecord {
     /// Whether it is worth asking the hosts for cores and the kernel's log.
     pub fn went_wrong(&self) -> bool {
         let is_clean = |rank: &RankRecord| {
-            rank.end.as_ref().is_some_and(|end| end.status == 0) && !rank.witness.is_inside_mpi()
+            rank.end.as_ref().is_some_and(|end| end.status == 0)
+                && !rank.witness.is_inside_mpi()
+                && !rank.may_have_a_core()
         };
         self.overdue.is_some()
             || self.launcher_status != Some(0)
@@ -166,15 +168,17 @@ impl RankRecord {
             .then_some(name)
     }
 
+    /// Its MPI process never reached `exit`, and a script or a pipe has hidden what ended it.
+    pub fn ended_unseen(&self) -> bool {
+        let is_behind_a_script = self.witness.pid.is_some() && self.witness.pid != self.first_pid;
+        is_behind_a_script && !self.witness.exited && self.end.is_some()
+    }
+
     /// Whether it may have dumped core. A script in between can hide the signal, or the status too.
     pub fn may_have_a_core(&self) -> bool {
-        let hidden =
-            self.witness.pid != self.first_pid && !self.witness.exited && self.end.is_some();
         match self.signal() {
             Some(signal) => !is_sent_from_outside(&signal),
-            None => {
-                self.left_a_core_file || self.forced || (hidden && self.failure_order.is_some())
-            }
+            None => self.left_a_core_file || self.forced || self.ended_unseen(),
         }
     }
 }

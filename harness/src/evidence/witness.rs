@@ -41,7 +41,8 @@ impl Witness {
                 process.note(event, words.next().unwrap_or_default());
             }
         }
-        let unfinished = processes.iter().find(|process| process.is_inside_mpi());
+        let unfinished =
+            processes.iter().find(|process| process.is_inside_mpi() || !process.exited);
         let last_in_mpi = || processes.iter().rfind(|process| process.entered_init);
         unfinished.or_else(last_in_mpi).or(processes.last()).cloned().unwrap_or_default()
     }

@@ -18,6 +18,8 @@ use crate::target::Target;
 pub struct Case {
     /// Stable across runs, and safe as a file name.
     pub id: String,
+    /// The id of the error that stands for it while its host is down and its install undiscovered.
+    pub(super) id_while_down: Option<String>,
     /// What tells it from the other cases of its scenario, for a person.
     pub name: String,
     pub scenario: Arc<Scenario>,
@@ -85,8 +87,8 @@ pub enum Executable {
 }
 
 impl Case {
-    /// `identity` holds the values that the scenario chose. What was merely found, such as the
-    /// architecture of a host, is left out, so that a host's cases keep their names while it is down.
+    /// `identity` holds the values that the scenario chose, and the install. What was merely found,
+    /// such as a host's architecture, is left out.
     pub(super) fn identify(
         scenario: &str,
         host: Option<&str>,
@@ -116,6 +118,31 @@ impl Case {
             .filter(|word| !word.is_empty())
             .join("-");
         (format!("{slug:.80}-{hash}").trim_start_matches('-').to_owned(), name)
+    }
+
+    /// An error that belongs to no host, so that something missing shows in every report.
+    pub(super) fn placeholder(
+        id: String,
+        name: String,
+        scenario: &Arc<Scenario>,
+        reason: String,
+    ) -> Self {
+        Self {
+            id,
+            id_while_down: None,
+            name,
+            scenario: Arc::clone(scenario),
+            host: None,
+            params: Params::new(),
+            family: None,
+            emulated: false,
+            fate: Fate::Settled(Verdict::Error, reason),
+        }
+    }
+
+    /// Those by which an earlier run may know it.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        [&self.id].into_iter().chain(&self.id_while_down)
     }
 
     pub fn subject(&self) -> Subject<'_> {

@@ -49,8 +49,13 @@ impl<'a> Asked<'a> {
         (!contradicts).then_some(asked)
     }
 
+    /// A case's `mpi` where it has no install.
+    pub fn mpi_as_shown(self) -> Option<String> {
+        self.mpi.map(|name| mpi::family_named(name).unwrap_or(name).to_owned())
+    }
+
     fn unserved(self, place: Option<&Place<'a>>, verdict: Verdict, reason: String) -> Choice<'a> {
-        let mpi = self.mpi.map(|name| mpi::family_named(name).unwrap_or(name).to_owned());
+        let mpi = self.mpi_as_shown();
         Choice { asked: self, place: place.cloned(), mpi, install: Err((verdict, reason)) }
     }
 }
@@ -119,7 +124,7 @@ fn choose_at<'a>(place: &Place<'a>, world: &World<'a>, asked: Asked<'a>) -> Vec<
             Some(error) => choice(
                 &install.name,
                 Err((
-                    Verdict::Error,
+                    if install.discovered { Verdict::Skipped } else { Verdict::Error },
                     format!("cannot use {} on {}: {error}", install.name, host.name),
                 )),
             ),

@@ -51,8 +51,11 @@ pub struct Filters {
 
 impl Filters {
     fn keep(&self, case: &Case) -> bool {
-        self.only.matches(&case.subject())
-            && self.ids.as_ref().is_none_or(|ids| ids.contains(&case.id))
+        let is_chosen = match case.fate {
+            Fate::Settled(Verdict::Error, _) => self.only.may_match(&case.subject()),
+            _ => self.only.matches(&case.subject()),
+        };
+        is_chosen && self.ids.as_ref().is_none_or(|ids| case.ids().any(|id| ids.contains(id)))
     }
 }
 
@@ -80,8 +83,25 @@ pub fn plan(
     let mut cases = cases.into_iter().unique_by(|case| case.id.clone()).collect_vec();
 
     let mut requirements = require::gather(scenarios, filters, &cases);
+    let known: HashSet<_> =
+        cases.iter().filter(|_| filters.ids.is_some()).flat_map(Case::ids).cloned().collect();
     cases.retain(|case| filters.keep(case));
     require::settle(&mut requirements, &mut cases);
+
+    // An earlier run's failure must not pass for mended because it has dropped out of the plan.
+    let is_lost = |id: &&String| !known.contains(*id) && cases.iter().all(|case| case.id != **id);
+    let lost = filters
+        .ids
+        .iter()
+        .flatten()
+        .filter(is_lost)
+        .sorted()
+        .zip(scenarios.first().into_iter().cycle());
+    let reason = "this case is no longer in the plan: its host is down, or its scenario or install has changed";
+    let lost = lost
+        .map(|(id, scenario)| Case::placeholder(id.clone(), id.clone(), scenario, reason.into()))
+        .collect_vec();
+    cases.extend(lost);
     Ok(Plan { cases, requirements })
 }
 

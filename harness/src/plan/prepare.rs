@@ -41,8 +41,17 @@ impl Cell<'_> {
             axes.chain(vars.clone()).collect()
         };
         let host = self.choice.host();
-        let (id, name) =
-            Case::identify(&self.scenario.name, host.as_deref(), &params(asked.arch, asked.bits));
+        let identify =
+            |identity: &Params| Case::identify(&self.scenario.name, host.as_deref(), identity);
+        let mut identity = params(asked.arch, asked.bits);
+        let (id, name) = identify(&identity);
+        let id_while_down = install.as_ref().is_ok_and(|install| install.discovered).then(|| {
+            match asked.mpi_as_shown() {
+                Some(mpi) => identity.insert("mpi".into(), mpi),
+                None => identity.shift_remove("mpi"),
+            };
+            identify(&identity).0
+        });
         let params = params(
             asked.arch.or(target.map(|target| target.arch)),
             asked.bits.or(target.map(|target| target.bits)),
@@ -57,6 +66,7 @@ impl Cell<'_> {
         let family = install.map(|install| install.build.family.clone());
         Case {
             id,
+            id_while_down,
             name,
             scenario: Arc::clone(self.scenario),
             host,

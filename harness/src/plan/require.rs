@@ -14,7 +14,8 @@ pub struct Requirement {
 }
 
 /// A scenario's requirement lapses where `--only` leaves out all the cases that could have met it,
-/// so that one case can be run again by itself. One from the command line never does.
+/// so that one case can be run again by itself. One from the command line lapses only
+/// under `--failed`.
 pub fn gather(scenarios: &[Arc<Scenario>], filters: &Filters, cases: &[Case]) -> Vec<Requirement> {
     let requirement = |scenario: &Arc<Scenario>, selector: &Selector, spans_scenarios| {
         Requirement { scenario: Arc::clone(scenario), spans_scenarios, selector: selector.clone() }
@@ -29,6 +30,7 @@ pub fn gather(scenarios: &[Arc<Scenario>], filters: &Filters, cases: &[Case]) ->
     let given = scenarios.first().into_iter().flat_map(|first| {
         filters.require.iter().map(|selector| requirement(first, selector, true))
     });
+    let given = given.filter(|requirement| filters.ids.is_none() || in_view(requirement));
     own.filter(in_view).chain(given).collect()
 }
 
@@ -70,19 +72,9 @@ impl Requirement {
         format!("{} is required, but {reason}", self.selector)
     }
 
-    /// So that a requirement which no case matches shows in every report.
     fn as_case(&self) -> Case {
         let identity = Params::from([("require".to_owned(), self.selector.to_string())]);
         let (id, name) = Case::identify(&self.scenario.name, None, &identity);
-        Case {
-            id,
-            name,
-            scenario: Arc::clone(&self.scenario),
-            host: None,
-            params: Params::new(),
-            family: None,
-            emulated: false,
-            fate: Fate::Settled(Verdict::Error, self.unmet("no case matches it")),
-        }
+        Case::placeholder(id, name, &self.scenario, self.unmet("no case matches it"))
     }
 }

@@ -64,6 +64,8 @@ impl Inputs {
             cases: Some(failed.map(|(id, _, _)| id.to_owned()).collect()),
             scenarios: if has_own_scenarios { self.scenarios } else { old.scenarios },
             repeat: self.repeat.or(old.repeat),
+            until_failure: self.until_failure || old.until_failure,
+            require: [old.require, self.require].concat(),
             inventory,
             inventory_folder,
             ..self

@@ -86,13 +86,16 @@ impl Journal {
     }
 
     /// Goes on where the run stopped, which may have been in the middle of an entry.
-    pub fn reopen(run: &Run) -> anyhow::Result<Self> {
-        let journal = Self::lock(&run.folder, File::options().append(true))?;
+    pub fn reopen(folder: &Utf8Path) -> anyhow::Result<(Self, Run)> {
+        Run::open(folder)?;
+        // Only what is read under the lock is sure to be all there is.
+        let journal = Self::lock(folder, File::options().append(true))?;
+        let run = Run::open(folder)?;
         journal
             .file
             .set_len(run.length)
             .with_context(|| format!("cannot write {}", journal.path))?;
-        Ok(journal)
+        Ok((journal, run))
     }
 
     fn lock(folder: &Utf8Path, options: &std::fs::OpenOptions) -> anyhow::Result<Self> {

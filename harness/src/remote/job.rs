@@ -13,6 +13,8 @@ pub struct Job<'a> {
     pub connection: &'a Connection,
     /// The same on every node of an MPI job.
     pub id: String,
+    /// Its outcome has been taken note of, so the host need leave no word of it.
+    pub is_judged: bool,
     news: mpsc::UnboundedReceiver<String>,
 }
 
@@ -47,7 +49,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn new(connection: &'a Connection, id: String) -> Self {
-        Self { connection, news: connection.shell.listen(&id), id }
+        Self { connection, news: connection.shell.listen(&id), id, is_judged: false }
     }
 
     /// A new job with `content` in its file `$job/upload`.
@@ -137,10 +139,8 @@ impl<'a> Job<'a> {
 
 impl Drop for Job<'_> {
     fn drop(&mut self) {
-        drop(self.connection.shell.send(
-            Script::new().call("remove_job", [&self.id]),
-            None,
-            PATIENCE,
-        ));
+        let judged = if self.is_judged { "judged" } else { "" };
+        let removal = Script::new().call("remove_job", [self.id.as_str(), judged]);
+        drop(self.connection.shell.send(removal, None, PATIENCE));
     }
 }

@@ -11,6 +11,8 @@ mod ssh;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
+
 use crate::inventory;
 use crate::script::{Script, quote};
 pub use job::{Job, News};
@@ -127,7 +129,12 @@ fn local() -> std::io::Result<Pipes> {
         return Err(std::io::ErrorKind::BrokenPipe.into());
     };
     let ending = Box::pin(async move {
-        drop(child.wait().await);
+        // A shell that is stuck, perhaps in the user's `setup`, goes with all that it has started.
+        if tokio::time::timeout(Duration::from_secs(1), child.wait()).await.is_err()
+            && let Some(group) = child.id().and_then(|id| Pid::from_raw(id.cast_signed()))
+        {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
         String::new()
     });
     Ok(Pipes { input: Box::new(input), output: Box::new(output), news: Box::new(news), ending })

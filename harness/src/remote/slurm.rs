@@ -94,12 +94,14 @@ impl Allocation {
             }
         };
         let what = match state.as_str() {
-            "RUNNING" => return None,
             "PREEMPTED" | "SUSPENDED" | "REQUEUED" => "was pre-empted",
             "TIMEOUT" | "DEADLINE" => "reached its time limit",
             "NODE_FAIL" => "lost a node",
             "CANCELLED" => "was cancelled",
-            _ => "has ended",
+            "COMPLETING" | "COMPLETED" | "FAILED" | "OUT_OF_MEMORY" => "has ended",
+            _ if state.contains("Invalid job id") => "has ended",
+            // Still running, or Slurm is too busy to say.
+            _ => return None,
         };
         Some(format!("the allocation, Slurm job {id}, {what} ({state})"))
     }

@@ -8,6 +8,7 @@ use tracing::debug;
 use super::files::{self, CaseFiles};
 use super::slots::Turn;
 use super::{Runner, Trouble, collect};
+use crate::evidence::failure::FailureKind;
 use crate::evidence::job::{JobRecord, is_sent_from_outside};
 use crate::evidence::verdict::{self, Trial};
 use crate::evidence::{account, signature};
@@ -34,8 +35,8 @@ pub struct Attempt<'a> {
     pub files: Option<&'a CaseFiles>,
     /// The case's slots, if this is its last attempt.
     pub turn: Cell<Option<Turn<'a>>>,
-    /// Once set, a lost connection must not lead to another try.
-    pub may_have_failed: Cell<bool>,
+    /// The job ran to its end while its connection was lost, and has only to be collected.
+    pub has_finished: bool,
 }
 
 impl<'a> Attempt<'a> {
@@ -45,8 +46,8 @@ impl<'a> Attempt<'a> {
         mut jobs: Vec<Job<'_>>,
         mut result: CaseResult,
     ) -> Result<CaseResult, Trouble> {
-        let knem_before = self.knem_counters(&jobs[0]).await?;
-        let is_clean = self.launch(&mut jobs).await?;
+        let knem_before = self.knem_counters(&jobs[0]).await?.filter(|_| !self.has_finished);
+        let is_clean = !self.has_finished && self.launch(&mut jobs).await?;
         debug!("ended");
         let knem = knem_before.zip(self.knem_counters(&jobs[0]).await?);
         if is_clean {
@@ -55,7 +56,6 @@ impl<'a> Attempt<'a> {
         }
         let nodes = self.sites.iter().map(|site| site.entry.name.as_str()).zip(&jobs).collect_vec();
         let mut job = collect::collect(&nodes, self.work.request.ranks).await?;
-        self.may_have_failed.set(true);
         if let Some(files) = self.files.filter(|_| job.went_wrong())
             && let Err(trouble) = self.autopsy(&mut job, &jobs, files, &mut result).await
         {
@@ -80,17 +80,18 @@ impl<'a> Attempt<'a> {
                 stored => stored?,
             }
         }
+        jobs.iter_mut().for_each(|job| job.is_judged = true);
         Ok(result)
     }
 
     /// Why a failure is not the program's: Slurm took the nodes away, or a host's disk is full.
     async fn fault_of_the_hosts(&self, jobs: &[Job<'_>], result: &CaseResult) -> Option<String> {
         let is_own = |signal: &str| signal != "SIGBUS" && !is_sent_from_outside(signal);
-        if result
-            .failures
-            .iter()
-            .any(|failure| failure.signal.as_deref().is_some_and(is_own) || failure.core.is_some())
-        {
+        if result.failures.iter().any(|failure| {
+            failure.signal.as_deref().is_some_and(is_own)
+                || failure.core.is_some()
+                || failure.kind == FailureKind::WrongData
+        }) {
             return None;
         }
         for (site, job) in self.sites.iter().zip(jobs) {
@@ -132,6 +133,13 @@ impl<'a> Attempt<'a> {
             Err(_) if !result.failures.is_empty() => Vec::new(),
             loaded => loaded?,
         };
+        let used_mpi = job.ranks.iter().any(|record| record.witness.entered_init);
+        if loaded.is_empty() && used_mpi && result.failures.is_empty() {
+            result.notes.push(
+                "not proved: which MPI library the ranks used, since their loader listed none"
+                    .into(),
+            );
+        }
         let proof = self.prove(job, reading.as_ref(), knem);
         let judgement = verdict::judge(&Trial {
             ranks: work.request.ranks,

@@ -43,8 +43,10 @@ impl Attempt<'_> {
         let examinations = dead
             .iter()
             .map(|record| nodes[record.node].connection.task(self.examination(record), LIMIT));
+        // Ranks that share a working directory have their cores picked out of it in turn.
+        let at_once = if self.work.directory.is_some() { 1 } else { CORES_AT_ONCE };
         let replies: Vec<Reply> =
-            stream::iter(examinations).buffered(CORES_AT_ONCE).try_collect().await?;
+            stream::iter(examinations).buffered(at_once).try_collect().await?;
 
         let mut budget = self.case.scenario.cores.size;
         for (record, reply) in dead.into_iter().zip(replies) {

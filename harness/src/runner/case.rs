@@ -30,6 +30,10 @@ pub struct CaseRun<'a> {
     seconds: f64,
     /// One for each time that a connection was lost.
     retries: Vec<String>,
+    /// Why the next attempt cannot count as a pass.
+    doubt: Option<&'static str>,
+    /// A job that finished while its connection was lost.
+    uncollected: Option<String>,
 }
 
 /// An attempt that has no verdict of its own.
@@ -37,7 +41,6 @@ struct Interruption {
     trouble: Trouble,
     /// The job's id, once it may have started, with each node's boot id at that time.
     job: Option<(String, Vec<Option<String>>)>,
-    may_have_failed: bool,
 }
 
 impl<'a> CaseRun<'a> {
@@ -53,6 +56,8 @@ impl<'a> CaseRun<'a> {
             failed_attempts: 0,
             seconds: 0.0,
             retries: Vec::new(),
+            doubt: None,
+            uncollected: None,
         }
     }
 
@@ -83,7 +88,10 @@ impl<'a> CaseRun<'a> {
 
     async fn make_attempts(&mut self, listener: &impl Fn(Event)) -> Result<(), Interruption> {
         let (runner, case, work) = (self.runner, self.case, self.work);
-        let before_the_job = |trouble| Interruption { trouble, job: None, may_have_failed: false };
+        let before_the_job = |trouble| Interruption { trouble, job: None };
+        if runner.options.resumed && self.attempts == 0 {
+            self.heed_the_hosts(&["failed"]).await.map_err(|error| before_the_job(error.into()))?;
+        }
         let witness = runner.builds.provide(runner, work).await.map_err(before_the_job)?;
         let mut turn = Some(runner.slots.for_case(work).await);
         listener(Event::Started(case));
@@ -104,23 +112,22 @@ impl<'a> CaseRun<'a> {
                 witness: witness.as_deref(),
                 files: (!had_failed).then_some(&self.files),
                 turn: Cell::new(turn.take_if(|_| is_last)),
-                may_have_failed: Cell::new(false),
+                has_finished: self.uncollected.is_some(),
             };
-            let (id, started) = (Job::fresh_id(), Instant::now());
+            let (id, started) =
+                (self.uncollected.take().unwrap_or_else(Job::fresh_id), Instant::now());
             let jobs =
                 connections.iter().map(|connection| Job::new(connection, id.clone())).collect();
             let outcome = attempt.run(jobs, blank(case)).await;
-            let (may_have_failed, boots) = (
-                attempt.may_have_failed.get(),
-                connections.iter().map(|connection| connection.boot_id.clone()),
-            );
+            let boots = connections.iter().map(|connection| connection.boot_id.clone());
             drop(attempt);
             self.seconds += started.elapsed().as_secs_f64();
-            self.count(outcome.map_err(|trouble| Interruption {
-                trouble,
-                job: Some((id, boots.collect())),
-                may_have_failed,
-            })?);
+            self.count(
+                outcome.map_err(|trouble| Interruption {
+                    trouble,
+                    job: Some((id, boots.collect())),
+                })?,
+            );
             if !had_failed && self.failed_attempts > 0 && !self.is_over() {
                 listener(Event::Failing(&self.result()));
             }
@@ -153,7 +160,15 @@ impl<'a> CaseRun<'a> {
             || (self.failed_attempts > 0 && self.runner.options.until_failure)
     }
 
-    fn count(&mut self, result: CaseResult) {
+    fn count(&mut self, mut result: CaseResult) {
+        if let (Some(doubt), Verdict::Passed | Verdict::Skipped) =
+            (self.doubt.take(), result.verdict)
+        {
+            result.verdict = Verdict::Error;
+            result.reason = format!(
+                "an earlier try {doubt} when it was cut off, and a second try cannot turn that into a pass"
+            );
+        }
         self.attempts += 1;
         let is_failure = result.verdict.is_failure();
         if self.failed_attempts == 0 {
@@ -167,15 +182,13 @@ impl<'a> CaseRun<'a> {
         self.failed_attempts += u32::from(is_failure);
     }
 
-    /// Gives a note if the attempt may be made again: only for a lost connection, and only if nothing
-    /// suggests that the case itself went wrong.
-    async fn recover(&self, interruption: Interruption) -> Result<String, Trouble> {
+    /// Gives a note if the case may go on, which it may only after a lost connection.
+    async fn recover(&mut self, interruption: Interruption) -> Result<String, Trouble> {
         let Trouble::Remote(remote::Error::Lost(loss)) = &interruption.trouble else {
             return Err(interruption.trouble);
         };
         warn!(loss, "a connection was lost");
         let refuse = |why: &str| Trouble::Remote(remote::Error::Lost(format!("{why} ({loss})")));
-        let mut may_have_failed = interruption.may_have_failed;
         for (node, site) in self.sites().into_iter().enumerate() {
             let connection = site.connection().await?;
             let Some((id, boots)) = &interruption.job else { continue };
@@ -185,21 +198,31 @@ impl<'a> CaseRun<'a> {
                     site.entry.name
                 )));
             }
-            may_have_failed |= connection
-                .request(Script::new().call("reclaim_job", [id]))
-                .await?
-                .parts()
-                .has("failed");
-        }
-        if may_have_failed {
-            return Err(refuse(
-                "the job may have failed before its connection was lost, so it is not tried again",
-            ));
+            let reply = connection.request(Script::new().call("reclaim_job", [id])).await?;
+            self.uncollected = reply.parts().has("finished").then(|| id.clone());
         }
         if self.retries.len() >= MOST_RETRIES {
             return Err(refuse("the connection was lost on every try"));
         }
+        if self.uncollected.is_some() {
+            return Ok(format!("collected after a connection was lost: {loss}"));
+        }
+        self.heed_the_hosts(&["failed", "unchecked"]).await?;
         Ok(format!("tried again after a connection was lost: {loss}"))
+    }
+
+    /// Asks for word of an earlier try that never had its verdict.
+    async fn heed_the_hosts(&mut self, words: &[&str]) -> Result<(), remote::Error> {
+        for site in self.sites() {
+            let script = Script::new().call("take_word", [self.runner.name_on_hosts(self.case)]);
+            let reply = site.connection().await?.request(script).await?;
+            match words.iter().find(|word| reply.parts().has(word)) {
+                Some(&"failed") => self.doubt = Some("had failed"),
+                Some(_) => self.doubt = self.doubt.or(Some("had ended with its output unchecked")),
+                None => {}
+            }
+        }
+        Ok(())
     }
 
     fn result_of(&self, trouble: &Trouble) -> CaseResult {

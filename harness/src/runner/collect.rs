@@ -10,16 +10,22 @@ use crate::script::Script;
 
 /// The heads of all streams together, and their tails likewise.
 const OUTPUT_BUDGET: u64 = 8 << 20;
+/// However wide the job, since it prints the tables.
+const LEAST_FOR_RANK_0: u64 = 2 << 20;
 const LEAST_FOR_A_STREAM: u64 = 64 << 10;
 
 /// `nodes` has each node's name and job, the launcher's first.
 pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord, Error> {
     let limit = (OUTPUT_BUDGET / (2 * u64::from(ranks))).max(LEAST_FOR_A_STREAM);
+    let first_limit = limit.max(LEAST_FOR_RANK_0);
     let mut record = JobRecord::default();
     for (node, (host, job)) in nodes.iter().enumerate() {
         let reply = job
             .connection
-            .request(Script::new().call("collect_job", [&job.id, &limit.to_string()]))
+            .request(
+                Script::new()
+                    .call("collect_job", [&job.id, &limit.to_string(), &first_limit.to_string()]),
+            )
             .await?;
         let (parts, mut streams) = (reply.parts(), Streams { job, limit, cut: false });
         let here = parts.text("here").unwrap_or_default();
@@ -34,6 +40,7 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
         for group in parts.groups("rank", &[]) {
             let name = group.text("rank").unwrap_or_default();
             let folder = format!("{here}/{name}");
+            streams.limit = if name.starts_with("rank-0-") { first_limit } else { limit };
             let output = RankOutput {
                 stdout: streams.read(group, &folder, "stdout").await?,
                 stderr: streams.read(group, &folder, "stderr").await?,

@@ -19,21 +19,21 @@ impl Attempt<'_> {
     pub async fn launch(&self, jobs: &mut [Job<'_>]) -> Result<bool, Error> {
         debug!(command = self.work.command_line(), "launching");
         if let [job] = jobs {
-            self.start(
-                job,
-                self.job_files(self.work.timed),
-                &self.launcher("/bin/sh \"$job/rank.sh\""),
-            )
-            .await?;
-            self.wait_for(job, News::Finished).await?;
-            return Ok(!self.may_have_failed.get());
+            let wrapper = script::words(["/bin/sh", &format!("{}/rank.sh", job.folder())]);
+            self.start(job, self.job_files(self.work.timed), &self.launcher(None, &wrapper))
+                .await?;
+            return self.wait_for(job, News::Finished).await;
         }
         self.start_everywhere(jobs).await?;
         self.keep_in_step(jobs).await.map(|()| false)
     }
 
-    fn launcher(&self, wrapper: &str) -> Script {
-        survey::enter(&self.work.install.entry)
+    fn launcher(&self, directory: Option<&str>, wrapper: &str) -> Script {
+        directory
+            .into_iter()
+            .fold(survey::enter(&self.work.install.entry), |script, directory| {
+                script.call("cd", [directory])
+            })
             .export(&self.work.launch.env)
             .code(format_args!("exec {} {wrapper}", self.work.launcher()))
     }
@@ -44,15 +44,17 @@ impl Attempt<'_> {
             .map(drop)
     }
 
-    async fn wait_for(&self, job: &mut Job<'_>, wanted: News) -> Result<(), Error> {
+    /// Tells whether all had gone well until then.
+    async fn wait_for(&self, job: &mut Job<'_>, wanted: News) -> Result<bool, Error> {
+        let mut is_clean = true;
         loop {
             match job.next_news().await? {
-                news if news == wanted => return Ok(()),
+                news if news == wanted => return Ok(is_clean),
                 News::Finished => {
-                    return job.steer("replay_job \"$id\"").await?.checked().map(drop);
+                    return job.steer("replay_job \"$id\"").await?.checked().map(|_| false);
                 }
                 News::Waiting => info!("waiting while another run times a benchmark on this host"),
-                News::Overdue(_) | News::Failing => self.may_have_failed.set(true),
+                News::Overdue(_) | News::Failing => is_clean = false,
                 _ => {}
             }
         }
@@ -67,7 +69,7 @@ impl Attempt<'_> {
                 .chain(folders.iter().map(String::as_str)),
         );
         // Launchers start the ranks in their own working directory, which must exist everywhere.
-        let launcher = Script::new().code("cd /").code(self.launcher(&wrapper));
+        let launcher = self.launcher(Some("/"), &wrapper);
         let attendant = Script::new().code("exec sleep 2147483647");
 
         let (mut machines, mut unready) = (Vec::new(), Vec::new());
@@ -82,7 +84,7 @@ impl Attempt<'_> {
                 .as_ref()
                 .and_then(|facts| facts.install(&self.work.install.name));
             let prelude = survey::enter(&own_install.unwrap_or(&self.work.install).entry)
-                .code("share_environment");
+                .call("share_environment", [&job.id]);
             let files = self
                 .job_files(locks)
                 .write("\"$here/prelude\"", prelude)
@@ -91,7 +93,11 @@ impl Attempt<'_> {
                 0 => self.start(job, files, &launcher).await?,
                 _ => self.start(job, files.code("true >\"$here/attendant\""), &attendant).await?,
             }
-            if locks { self.wait_for(job, News::Ready).await? } else { unready.push(node) }
+            if locks {
+                self.wait_for(job, News::Ready).await?;
+            } else {
+                unready.push(node);
+            }
         }
         for node in unready {
             self.wait_for(&mut jobs[node], News::Ready).await?;
@@ -117,9 +123,6 @@ impl Attempt<'_> {
                 News::Overdue(why) => Some(why),
                 _ => nodes.iter().all(|node| node.silent).then_some("silence"),
             };
-            if overdue.is_some() || news == News::Failing {
-                self.may_have_failed.set(true);
-            }
 
             if let Some(why) = overdue.filter(|_| !is_given_up) {
                 is_given_up = true;

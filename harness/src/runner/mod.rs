@@ -42,6 +42,9 @@ pub struct Options {
     /// In place of the scenarios' `repeat`.
     pub repeat: Option<u32>,
     pub until_failure: bool,
+    /// The same again when the run is resumed.
+    pub run_id: i64,
+    pub resumed: bool,
 }
 
 pub struct Runner<'a> {
@@ -75,6 +78,11 @@ impl<'a> Runner<'a> {
             folder,
             options,
         }
+    }
+
+    /// What a case of this run is called where a host leaves word of it.
+    fn name_on_hosts(&self, case: &Case) -> String {
+        format!("{}-{}", self.options.run_id, case.id)
     }
 
     /// Dropping the future stops the jobs.

@@ -16,7 +16,8 @@ impl Attempt<'_> {
     pub fn job_files(&self, locks_machine: bool) -> Script {
         let script = Script::new()
             .code("printf %s \"$harness_rank_wrapper\" >\"$job/rank.sh\" || return")
-            .write("\"$job/program.sh\"", self.program());
+            .write("\"$job/program.sh\"", self.program())
+            .write("\"$here/case\"", format_args!("{}\n", self.runner.name_on_hosts(self.case)));
         // A debugger on the host would see the emulator's stack, not the guest's.
         let marks =
             [self.work.install.emulated.then_some("emulated"), locks_machine.then_some("timed")];
@@ -53,7 +54,7 @@ impl Attempt<'_> {
         script
             .call("allow_core", [(self.room_for_a_core() >> 10).to_string()])
             .code(variables)
-            .export(work.launch.env.iter().chain(&work.env))
+            .export(work.install.entry.env.iter().chain(&work.launch.env).chain(&work.env))
             .call("instrument", [self.witness.unwrap_or_default(), emulated])
             .code(format_args!("{}{start}", if is_compound { "" } else { "exec " }))
     }

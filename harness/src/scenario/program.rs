@@ -152,7 +152,7 @@ fn command(node: &Node, scope: &mut Scope) -> Result<Command, Mistake> {
     if node.is_list() {
         return node.each(|word| scope.template(word)).map(Command::Words);
     }
-    scope.template(node).map(Command::Code)
+    scope.code(node).map(Command::Code)
 }
 
 fn sources(source: &Node, fields: &Fields) -> Result<Sources, Mistake> {

@@ -67,7 +67,23 @@ impl Selector {
     }
 
     pub fn matches(&self, subject: &Subject) -> bool {
-        self.0.iter().all(|(key, wanted)| {
+        self.matches_but_for(subject, |_| false)
+    }
+
+    /// For a case whose install could not be examined: what is not known of it may be anything.
+    pub fn may_match(&self, subject: &Subject) -> bool {
+        self.matches_but_for(subject, |key| match key {
+            "arch" | "bits" => !subject.params.contains_key(key),
+            "mpi" => subject
+                .params
+                .get(key)
+                .is_none_or(|name| !mpi::family_names().any(|family| name.contains(family))),
+            _ => false,
+        })
+    }
+
+    fn matches_but_for(&self, subject: &Subject, is_unknown: impl Fn(&str) -> bool) -> bool {
+        self.0.iter().filter(|(key, _)| !is_unknown(key)).all(|(key, wanted)| {
             let value = match key.as_str() {
                 "id" => Some(subject.id),
                 "scenario" => Some(subject.scenario),

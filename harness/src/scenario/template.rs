@@ -52,7 +52,7 @@ impl Template {
                 Piece::Name(name) => {
                     let value = params.get(name).map_or("", String::as_str);
                     variables = variables.set(&format!("harness_value_{name}"), value);
-                    let quote = open_quote(&code);
+                    let quote = open_quote(&code).unwrap_or_default();
                     code += &format!("{quote}\"${{harness_value_{name}}}\"{quote}");
                 }
             }
@@ -90,19 +90,31 @@ impl Template {
     }
 }
 
-/// The quote that is open at the end of some shell code, or nothing.
-fn open_quote(code: &str) -> &'static str {
-    let (mut open, mut characters) = ("", code.chars());
+/// The quote that is open at the end of some shell code, or nothing. `None` inside backticks or after
+/// a here-document has begun, where no way of quoting is sure to hold.
+fn open_quote(code: &str) -> Option<&'static str> {
+    // Quoting starts afresh inside each pair of parentheses.
+    let (mut open, mut outer, mut in_backticks) = ("", Vec::new(), false);
+    let (mut characters, mut previous) = (code.chars(), ' ');
     while let Some(character) = characters.next() {
         match (open, character) {
             ("" | "\"", '\\') => drop(characters.next()),
+            ("" | "\"", '`') => in_backticks = !in_backticks,
+            ("", '#') if previous.is_whitespace() => {
+                characters.find(|character| *character == '\n');
+            }
+            ("", '<') if previous == '<' => return None,
+            ("", '(') => outer.push(""),
+            ("\"", '(') if previous == '$' => outer.push(std::mem::take(&mut open)),
+            ("", ')') => open = outer.pop().unwrap_or_default(),
             ("", '\'') => open = "'",
             ("", '"') => open = "\"",
             ("'", '\'') | ("\"", '"') => open = "",
             _ => {}
         }
+        previous = character;
     }
-    open
+    (!in_backticks).then_some(open)
 }
 
 impl<T: Copy> Setting<T> {
@@ -131,6 +143,23 @@ impl<'a> Scope<'a> {
             return Err(node.mistake(unknown("variable", name, known())));
         }
         self.used.extend(template.names().cloned());
+        Ok(template)
+    }
+
+    /// A template that is shell code.
+    pub fn code(&mut self, node: &Node) -> Result<Template, Mistake> {
+        let (template, mut code) = (self.template(node)?, String::new());
+        for piece in &template.0 {
+            match piece {
+                Piece::Text(text) => code += text,
+                Piece::Name(_) if open_quote(&code).is_some() => code += "value",
+                Piece::Name(name) => {
+                    let why =
+                        "cannot be kept as data in backticks or after `<<`; pass it through `env`";
+                    return Err(node.mistake(format!("`{name}` {why}")));
+                }
+            }
+        }
         Ok(template)
     }
 
@@ -175,7 +204,15 @@ mod tests {
     fn a_value_stays_data_in_shell_code() {
         let value = "$(echo run) `echo run` 'a' \"b\" \\ *";
         let params = Params::from([("v".into(), value.into())]);
-        for code in ["{{ v }}", "'{{ v }}'", "\"{{ v }}\"", "\"\"'{{ v }}'"] {
+        assert_eq!((open_quote("a `b "), open_quote("cat <<END\n")), (None, None));
+        for code in [
+            "\"$(printf %s {{ v }})\"",
+            "'' # don't\nprintf %s {{ v }}",
+            "{{ v }}",
+            "'{{ v }}'",
+            "\"{{ v }}\"",
+            "\"\"'{{ v }}'",
+        ] {
             let (variables, code) = Template::parse(code).unwrap().fill_code(&params);
             let script = variables.code(format!("printf %s {code}")).to_string();
             let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();

@@ -138,12 +138,13 @@ fn launchers(parts: Parts) -> Vec<Install> {
 }
 
 /// An install is named for its family, with its version and then a number where that is not enough.
-fn name_discovered(installs: Vec<InstallFacts>) -> Vec<InstallFacts> {
-    let mut installs = installs.into_iter().filter(|install| install.error.is_none()).collect_vec();
+/// One that could not be examined goes by its launcher's path.
+fn name_discovered(mut installs: Vec<InstallFacts>) -> Vec<InstallFacts> {
     let families = installs.iter().map(|install| install.build.family.clone()).counts();
     let mut taken = std::collections::HashMap::new();
     for install in &mut installs {
         let name = match (&install.build.family, &install.build.version) {
+            _ if install.error.is_some() => install.entry.mpiexec.clone().unwrap_or_default(),
             (family, Some(version)) if families[family] > 1 => format!("{family}-{version}"),
             (family, _) => family.clone(),
         };

@@ -125,7 +125,7 @@ fn script(install: &Install, wants: &Wants) -> Script {
     let mut script = enter(install)
         .code(format_args!("emulate() {{ {} \"$@\"; }}", script::words(&install.emulator)))
         .set("emulated", if install.is_emulated() { "yes" } else { "" })
-        .code("cd \"$here\" || exit")
+        .code("use_job \"$harness_id\" && cd \"$here\" || exit")
         .code(format_args!("find_tools {} || exit", script::words(named)));
     for query in mpi::queries() {
         script = script.call("ask", [query.name].iter().chain(query.command));

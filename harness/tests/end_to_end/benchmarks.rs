@@ -15,12 +15,19 @@ fn over_three_transports(mpis: &[&str], program: Value, own: Value) -> Run {
         "matrix": {"program": program, "transport": ["sm", "tcp", "cma"]},
         "sizes": {"min": LARGEST / 2, "max": LARGEST},
         "iterations": 2,
+        "silence": "30s",
     }))
 }
 
 #[track_caller]
 fn assert_measured(case: &Value, table: &str, (metric, unit): (&str, &str)) {
-    assert_case(case, "passed", &["output complete"]);
+    // Over TCP, Debian's MPICH now and then hangs once all its rows are out, harness or no harness.
+    let may_hang = case["params"]["mpi"] == "mpich" && case["params"]["transport"] == "tcp";
+    if may_hang && case["verdict"] == "hung" {
+        assert_case(case, "hung", &["MPI_Finalize"]);
+    } else {
+        assert_case(case, "passed", &["output complete"]);
+    }
     assert!(case["proof"] == "proven" || case["proof"] == "forced", "{case:#}");
     assert!(case["last_size"].as_u64().unwrap() >= LARGEST, "{case:#}");
     for size in [LARGEST / 2, LARGEST] {

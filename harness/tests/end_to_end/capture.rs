@@ -166,12 +166,16 @@ fn a_script_between_launcher_and_program_hides_no_crash() {
     let lab = Lab::over_ssh(&["mpich"]);
     let program = lab.compile("mpich", "misbehave", &[checkout(SOURCE).as_str()]);
     let run = lab.run(json!({
-        "programs": {"wrapped": {"command": format!("{program} segv 2>/dev/null; echo ring ok"), "expect": "ring ok"}},
+        "programs": {"wrapped": {"command": format!("{program} {{{{ mode }}}} 2>/dev/null | cat; echo ring ok"), "expect": "ring ok"}},
         "matrix": {"program": "wrapped"},
+        "vars": {"mode": ["segv", "segv-at-the-end", "ok"]},
     }));
-    let case = run.case(&[]);
-    assert_case(case, "crashed", &["rank 1", "SIGSEGV", "send_header"]);
-    run.whole_core(&case["failures"][0]);
+    for mode in ["segv", "segv-at-the-end"] {
+        let case = run.case(&[("mode", mode)]);
+        assert_case(case, "crashed", &["rank 1", "SIGSEGV", "send_header"]);
+        run.whole_core(&case["failures"][0]);
+    }
+    assert_case(run.case(&[("mode", "ok")]), "passed", &[]);
 }
 
 #[test]

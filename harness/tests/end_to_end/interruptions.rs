@@ -87,6 +87,49 @@ fn a_failed_attempt_survives_an_interruption() {
 }
 
 #[test]
+fn a_failure_that_had_no_verdict_yet_is_not_resumed_into_a_pass() {
+    let lab = Lab::over_ssh(&["mpich"]);
+    let gates = Gates::new(&lab.folder);
+    let mut scenario = gates.scenario(&["a"]);
+    let script = scenario["programs"]["wait"]["command"][2].as_str().unwrap();
+    scenario["programs"]["wait"]["command"][2] = json!(format!(r#"{script}; ! mkdir "$0.once""#));
+    let running = Running::scenario(&lab, &scenario, &[]);
+    gates.await_arrivals("a", 1);
+    running.signal(Signal::STOP);
+    gates.open("a");
+    let rank = format!("/proc/{}/exe", gates.arrivals("a")[0]);
+    wait_until("the job has ended", || {
+        std::fs::read_link(&rank).is_err()
+            && !lab.leftovers().iter().any(|left| left.contains("rank.sh"))
+    });
+    running.signal(Signal::KILL);
+    running.wait();
+    wait_until("the host has cleaned up", || lab.leftovers().is_empty());
+    assert_case(lab.run_with(&["--resume", "results/latest"]).case(&[]), "error", &["had failed"]);
+}
+
+#[test]
+fn a_host_that_was_down_is_lost_neither_to_only_nor_to_failed() {
+    let lab = Lab::empty();
+    let host = |setup: &str| json!({"here": {"local": true, "workdir": lab.workdir("here"), "setup": setup}});
+    lab.inventory(host("false"));
+    lab.write("test.yaml", "programs: {t: {command: 'true', expect: null}}\nmatrix: {program: t}");
+    let down = lab.run_with(&["test.yaml", "--only", "mpi=mpich", "--only", "bits=64"]);
+    assert_case(down.case(&[]), "error", &["setup"]);
+
+    lab.inventory(host("true"));
+    let up = lab.run_with(&["--failed", down.folder.as_str(), "-i", "inventory/hosts.yaml"]);
+    assert_case(up.case(&[("mpi", "mpich")]), "passed", &[]);
+
+    lab.write(
+        "other.yaml",
+        "programs: {t: {command: 'true', expect: null}}\nmatrix: {program: t, mpi: none}",
+    );
+    let changed = lab.run_with(&["other.yaml", "--failed", down.folder.as_str()]);
+    assert_case(changed.case(&[]), "error", &["no longer in the plan"]);
+}
+
+#[test]
 fn failed_runs_only_the_failures_again() {
     let lab = Lab::over_ssh(&["mpich"]);
     let first = lab.run(misbehaving(&["ok", "exit-139"]));
@@ -157,8 +200,11 @@ fn a_dropped_connection_is_retried_unless_the_host_rebooted_or_the_job_had_faile
             cluster.node("n1", &["drop"]);
             cluster.node("n1", &["thaw"]);
         });
-        assert_case(run.case(&[]), "error", &["not tried again"]);
-        assert_eq!(gates.arrivals("flaky").len(), 1);
+        // Either the new login collects the failure, or the old one had already cleared it away.
+        match gates.arrivals("flaky").len() {
+            1 => assert_case(run.case(&[]), "failed", &["status 1"]),
+            _ => assert_case(run.case(&[]), "error", &["cannot turn that into a pass"]),
+        }
         cluster.assert_left_clean(&["n1"]);
     });
 }

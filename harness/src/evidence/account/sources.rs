@@ -100,6 +100,7 @@ impl<'a> Sources<'a> {
             _ if wrong => FailureKind::WrongData,
             (_, Some(kind @ (FailureKind::MpiError | FailureKind::LaunchError))) => kind,
             (_, said) if aborted || said == Some(FailureKind::Abort) => FailureKind::Abort,
+            _ if status == Some(0) && self.record.ended_unseen() => FailureKind::Exit,
             _ if left_early(self.job, self.record) => FailureKind::EarlyExit,
             _ if status? != 0 => FailureKind::Exit,
             _ => return None,
@@ -117,6 +118,9 @@ impl<'a> Sources<'a> {
             (_, Some(code), FailureKind::Abort) if signal.is_none() => {
                 Some(format!("MPI_Abort with code {code}"))
             }
+            (.., FailureKind::Exit) if status(self.record) == Some(0) => Some(
+                "that is a script's status, and its MPI program ended without reaching exit".into(),
+            ),
             (.., FailureKind::Exit) => self.words().or_else(|| last_line(self.job, self.record)),
             _ => self.words(),
         }
@@ -158,7 +162,8 @@ fn status(record: &RankRecord) -> Option<i32> {
 }
 
 fn exited_in_order(job: &JobRecord, record: &RankRecord) -> bool {
-    status(record) == Some(0) && !left_early(job, record)
+    let dumped_core = record.remains.core.is_some();
+    status(record) == Some(0) && !left_early(job, record) && !record.ended_unseen() && !dumped_core
 }
 
 /// With status 0, but without finalising, or without joining the other ranks at all.
