@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn a_later_program_of_a_script_does_not_hide_one_that_died() {
         let witness = Witness::read(
-            "5 loaded /tool\n7 init\n7 running 0 2\n9 init\n9 running 0 2\n9 finalized\n",
+            "5 loaded /tool\n5 exit\n7 init\n7 running 0 2\n9 init\n9 running 0 2\n9 finalized\n",
         );
         assert_eq!((witness.pid, witness.phase), (Some(7), Some(Phase::Running)));
     }

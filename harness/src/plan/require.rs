@@ -15,7 +15,7 @@ pub struct Requirement {
 
 /// A scenario's requirement lapses where `--only` leaves out all the cases that could have met it,
 /// so that one case can be run again by itself. One from the command line lapses only
-/// under `--failed`.
+/// where `--failed` leaves out a case that met it.
 pub fn gather(scenarios: &[Arc<Scenario>], filters: &Filters, cases: &[Case]) -> Vec<Requirement> {
     let requirement = |scenario: &Arc<Scenario>, selector: &Selector, spans_scenarios| {
         Requirement { scenario: Arc::clone(scenario), spans_scenarios, selector: selector.clone() }
@@ -30,7 +30,15 @@ pub fn gather(scenarios: &[Arc<Scenario>], filters: &Filters, cases: &[Case]) ->
     let given = scenarios.first().into_iter().flat_map(|first| {
         filters.require.iter().map(|selector| requirement(first, selector, true))
     });
-    let given = given.filter(|requirement| filters.ids.is_none() || in_view(requirement));
+    let was_met = |requirement: &Requirement| {
+        let mut runnable = cases.iter().filter(|case| case.work().is_some());
+        runnable.any(|case| {
+            requirement.matches(case)
+                && filters.only.matches(&case.subject())
+                && !filters.keep(case)
+        })
+    };
+    let given = given.filter(|requirement| !was_met(requirement));
     own.filter(in_view).chain(given).collect()
 }
 

@@ -221,16 +221,21 @@ fn only_the_command_lines_requirement_is_met_by_another_scenario() {
 }
 
 #[test]
-fn only_a_scenarios_requirement_lapses_when_its_cases_are_left_out() {
+fn a_requirement_from_the_command_line_lapses_only_where_an_earlier_run_met_it() {
     let mut lab = Lab::new([host("a", [native("mpich", "mpich")])]);
     let first = lab.plan(&[("ranks: 1", "")]).cases.remove(0).id;
     let by_value = Filters { only: selector("ranks", "1"), ..Filters::default() };
     let by_id = Filters { ids: Some([first].into()), ..Filters::default() };
-    for filters in [by_value, by_id] {
+    for (filters, was_met) in [(by_value, false), (by_id, true)] {
         lab.filters = filters;
         assert_eq!(lab.cases("ranks: [1, 2]", "require: {ranks: 2}"), ["mpich ranks=1 on a"]);
         lab.filters.require.push(selector("ranks", "2"));
-        assert!(lab.cases("ranks: [1, 2]", "")[1].contains("ranks=2 is required"));
+        assert_eq!(
+            lab.cases("ranks: [1, 2]", "").concat().contains("ranks=2 is required"),
+            !was_met
+        );
+        lab.filters.require.push(selector("ranks", "3"));
+        assert!(lab.cases("ranks: [1, 2]", "").concat().contains("ranks=3 is required"));
     }
 }
 
