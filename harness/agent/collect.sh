@@ -9,21 +9,21 @@ collect_job() {
         tell_file "$name" "$here/$name"
     done
     tell_head output "$here/output" "$2"
+    part loaded
+    (cd "$here" && LC_ALL=C exec grep -s -F 'relocation processing: ' /dev/null rank-*/loader.*)
     for record in "$here"/rank-*; do
-        [ -d "$record" ] || continue
+        [ -e "$record/wrapper" ] || continue
         tell rank "${record##*/}"
         for name in pid end witness forced no-stack; do
             tell_file "$name" "$record/$name"
         done
-        case ${record##*/} in rank-0-*) bytes=$3 ;; *) bytes=$2 ;; esac
+        case ${record##*/} in rank-0 | rank-0-*) bytes=$3 ;; *) bytes=$2 ;; esac
         for name in stdout stderr stack; do
             tell_head "$name" "$record/$name" "$bytes"
         done
         for file in "$record"/cwd/core* "$record"/cwd/qemu_*.core; do
             [ ! -f "$file" ] || part core
         done
-        part loaded
-        sed -n 's/ (lazy)$//; s/^.*relocation processing: //p' "$record"/loader.* 2>/dev/null
     done
     return 0
 }
@@ -32,7 +32,7 @@ collect_job() {
 tell_head() {
     [ -f "$2" ] && [ -s "$2" ] || return 0
     part "$1"
-    head -c "$3" "$2"
+    LC_ALL=C head -c "$3" "$2"
 }
 
 # tell_tail FILE BYTES

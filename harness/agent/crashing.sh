@@ -20,7 +20,8 @@ find_dying() {
         if [ -e "$peer/end" ] || ! pid_of "$peer"; then continue; fi
         if ! read -r stat 2>/dev/null <"/proc/$pid/stat"; then
             # Gone, and its wrapper is about to say how.
-            [ ! -d "/proc/${peer##*-}" ] || dying=${dying:-handling}
+            read -r wrapper <"$peer/wrapper"
+            [ ! -d "/proc/$wrapper" ] || dying=${dying:-handling}
             continue
         fi
         # shellcheck disable=SC2086 # the fields after the command's name

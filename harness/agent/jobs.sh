@@ -17,9 +17,13 @@ use_job() {
     here=$job/on-$harness_node
 }
 
+# open_job ID [RANKS]: one mkdir here spares each rank its own.
 open_job() {
     use_job "$1"
-    [ -d "$here" ] || mkdir -p "$here" || return
+    count=${2:-0}
+    set -- "$here"
+    while [ $((count -= 1)) -ge 0 ]; do set -- "$@" "$here/rank-$count/cwd"; done
+    [ -d "$here" ] || LC_ALL=C mkdir -p "$@" || return
     true >"$here/owner-$harness_owner"
 }
 
@@ -41,12 +45,16 @@ supervise() {
         leader=$!
         echo "$leader" >leader
         is_wanted || kill -s KILL "$leader"
-        watch "$1" "$2" &
+        watch "$1" "$2" 7<&- &
         watcher=$!
         wait "$leader"
         status=$?
         echo "$status" >status
-        [ "$status" -eq 0 ] || [ -e prelude ] || announce "$id" failing
+        if [ "$status" -eq 0 ] && [ ! -s failed ] && [ ! -e overdue ]; then
+            # The next job can be on its way while this one is swept up.
+            exec 7<&-
+            announce "$id" succeeded
+        fi
         # The watcher is left to finish if it is taking stacks.
         if [ -e overdue ] && [ ! -e examined ]; then wait "$watcher"; else kill -s KILL "$watcher"; fi
         await_dying "$here"
@@ -105,7 +113,7 @@ stop_job() {
     patience=60
     for record in "$here"/rank-*; do
         [ ! -e "$record/end" ] && pid_of "$record" && kill -s KILL "$pid"
-        [ ! -d "$record" ] || [ -e "$here/attendant" ] || patience=0
+        [ ! -e "$record/wrapper" ] || [ -e "$here/attendant" ] || patience=0
     done
     while [ ! -e "$here/status" ] && [ $((patience += 1)) -lt 60 ]; do
         sleep 0.05
@@ -127,9 +135,11 @@ sweep() {
     for _ in 1 2 3 4 5 6 7 8 9 10; do
         found=
         # shellcheck disable=SC2013 # names under /proc have no spaces
-        for file in $(unset HARNESS_JOB && exec grep -l -s -F "HARNESS_JOB=$id:${1:-}" /proc/[0-9]*/environ); do
+        for file in $(unset HARNESS_JOB && LC_ALL=C exec grep -l -s -F "HARNESS_JOB=$id:${1:-}" /proc/[0-9]*/environ); do
             file=${file#/proc/}
-            kill -s KILL "${file%/*}" && found=yes
+            # The watcher's sleep is always there, and has no children to look for.
+            read -r name <"/proc/${file%/*}/comm"
+            kill -s KILL "${file%/*}" && [ "$name" != sleep ] && found=yes
         done
         for file in /proc/[0-9]*/fd/2; do
             [ -f "$file" ] || continue
@@ -166,7 +176,7 @@ discard_job() {
     [ ! -e "$here/prelude" ] || rm -rf "$here"
     set -- "$job"/on-*
     # The supervisor may write its last file just as the folder goes.
-    if [ -d "$here" ] || [ ! -d "$1" ]; then rm -rf "$job" || rm -rf "$job"; fi
+    if [ -d "$here" ] || [ ! -d "$1" ]; then LC_ALL=C rm -rf "$job" || rm -rf "$job"; fi
     build=$harness_workdir/cache/build-$id
     [ ! -d "$build" ] || [ -e "$build/published" ] || rm -rf "$build"
 }

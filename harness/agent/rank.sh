@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2317 # program.sh calls the last three functions
 # What the launcher starts in place of each rank. It runs the program in a folder of its own and
 # keeps a record of it, because launchers blame the wrong rank, lose output and hide signals.
 #
@@ -11,12 +11,19 @@ main() {
     rank=${rank:-${PMIX_RANK:-${PMI_ID:-${MPIRUN_RANK:-${SLURM_PROCID:-unknown}}}}}
     read -r node </proc/sys/kernel/hostname
     here=$job/on-$node
-    record=$here/rank-$rank-$$
-    mkdir -p "$record/cwd" && cd "$record" || exit 125
+    # The folder is usually made already. A second process with this rank must make its own.
+    record=$here/rank-$rank
+    set -C
+    if ! echo $$ 2>/dev/null >"$record/wrapper"; then
+        record=$record-$$
+        mkdir -p "$record/cwd" && echo $$ >"$record/wrapper"
+    fi
+    set +C
+    cd "$record" || exit 125
 
     # Both a SIGSEGV and exit(139) give 139, but only for a signal does the shell write a line.
     exec 2>shell
-    sh "$0" "$record"
+    (become_program "$record")
     status=$?
 
     # A rank that the harness stopped did not fail.
@@ -58,7 +65,8 @@ hold_back() {
 become_program() {
     harness_record=$1
     exec </dev/null >>"$1/stdout" 2>>"$1/stderr"
-    echo $$ >"$1/pid"
+    read -r harness_pid _ </proc/self/stat
+    echo "$harness_pid" >"$1/pid"
     # shellcheck disable=SC1091 # written for a job that spans nodes
     [ ! -e "$1/../environment" ] || . "$1/../environment"
     cd "$1/cwd" || exit 125
@@ -85,7 +93,7 @@ allow_core() {
 # instrument WITNESS [emulated]: has the loader list what it loads, and preloads the witness.
 instrument() {
     # These variables cannot hold a path with a separator in it. The wrapper's folder is the record.
-    case $harness_record in *[\ :,]*) harness_record=/proc/$PPID/cwd ;; esac
+    case $harness_record in *[\ :,]*) harness_record=/proc/$$/cwd ;; esac
     harness_preload=${1:+${harness_record}/../../../$1${LD_PRELOAD:+:}}${LD_PRELOAD:-}
     export HARNESS_WITNESS="$harness_record/witness"
     export ASAN_OPTIONS="verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}"
@@ -101,4 +109,4 @@ instrument() {
     [ -n "${LD_DEBUG:-}" ] || export LD_DEBUG=reloc LD_DEBUG_OUTPUT="$harness_record/loader"
 }
 
-if [ $# -eq 0 ]; then main; else become_program "$1"; fi
+main

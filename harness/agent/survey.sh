@@ -79,7 +79,8 @@ find_tools() {
     tell launcher "$real"
     tell prefix "$prefix"
     tell_head header "$real" 20
-    tell version "$("$mpiexec" --version 2>&1)"
+    version=$("$mpiexec" --version 2>&1)
+    tell version "$version"
     [ -n "$mpicc" ] || return 0
     tell mpicc "$mpicc"
     tell compiler "$("$mpicc" -show 2>&1 && "$mpicc" --version 2>&1)"
@@ -103,10 +104,11 @@ sibling() {
     esac
 }
 
-# ask NAME TOOL ARGUMENTS...
+# ask NAME NOT_UNDER TOOL ARGUMENTS...
 ask() {
-    name=$1 tool=$2
-    shift 2
+    [ -z "$2" ] || case $version in *"$2"*) return 0 ;; esac
+    name=$1 tool=$3
+    shift 3
     for folder in ${mpicc:+"${mpicc%/*}"} "${mpiexec%/*}"; do
         [ -x "$folder/$tool" ] || continue
         tell "answer $name" "$("$folder/$tool" "$@" 2>&1)"

@@ -5,9 +5,9 @@
 # watch LIMIT SILENCE
 watch() {
     read -r started _ </proc/uptime
-    grep '^oom_kill ' /proc/vmstat >oom-kills
+    LC_ALL=C grep '^oom_kill ' /proc/vmstat >oom-kills
     seconds=0 quiet=0 failing=0 sizes=
-    while sleep 1; do
+    while LC_ALL=C sleep 1; do
         read -r now _ </proc/uptime
         # Under load a tick takes more than its second.
         seconds=$((seconds + 1))

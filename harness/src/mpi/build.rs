@@ -117,6 +117,8 @@ impl Reports {
 pub struct Query {
     pub name: &'static str,
     pub command: &'static [&'static str],
+    /// Not worth its time under a launcher whose `--version` holds this.
+    pub not_under: Option<&'static str>,
 }
 
 pub(super) fn file_name(path: &str) -> &str {

@@ -6,7 +6,8 @@ use super::proof::Finding;
 use super::transport::{Network, Route};
 use super::{Query, Reports};
 
-pub(super) const QUERY: Query = Query { name: "fi_info", command: &["fi_info", "-l"] };
+pub(super) const QUERY: Query =
+    Query { name: "fi_info", command: &["fi_info", "-l"], not_under: None };
 
 static LISTED_PROVIDER: Pattern = Pattern::new(r"(?m)^(\w+):\s+version:");
 /// As MPICH and its derivatives print it.

@@ -13,6 +13,8 @@ pub struct Job<'a> {
     pub connection: &'a Connection,
     /// The same on every node of an MPI job.
     pub id: String,
+    /// How many ranks will run here, where that is known.
+    pub ranks: u32,
     /// Its outcome has been taken note of, so the host need leave no word of it.
     pub is_judged: bool,
     news: mpsc::UnboundedReceiver<String>,
@@ -24,7 +26,9 @@ pub enum News {
     Waiting,
     /// This node is ready for a job that spans several.
     Ready,
-    /// A rank or the launcher has failed.
+    /// The launcher and every rank have exited 0.
+    Succeeded,
+    /// A rank has failed, and is held back.
     Failing,
     Silent,
     Loud,
@@ -49,7 +53,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn new(connection: &'a Connection, id: String) -> Self {
-        Self { connection, news: connection.shell.listen(&id), id, is_judged: false }
+        Self { connection, news: connection.shell.listen(&id), id, ranks: 0, is_judged: false }
     }
 
     /// A new job with `content` in its file `$job/upload`.
@@ -100,6 +104,7 @@ impl<'a> Job<'a> {
             return Ok(match word.as_str() {
                 "waiting" => News::Waiting,
                 "ready" => News::Ready,
+                "succeeded" => News::Succeeded,
                 "failing" => News::Failing,
                 "silent" => News::Silent,
                 "loud" => News::Loud,
@@ -133,7 +138,7 @@ impl<'a> Job<'a> {
     }
 
     fn opening(&self) -> Script {
-        Script::new().code(format_args!("open_job {} || return", self.id))
+        Script::new().code(format_args!("open_job {} {} || return", self.id, self.ranks))
     }
 }
 

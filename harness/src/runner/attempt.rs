@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use itertools::Itertools;
-use tracing::debug;
 
 use super::files::{self, CaseFiles};
 use super::slots::Turn;
@@ -47,13 +46,10 @@ impl<'a> Attempt<'a> {
         mut result: CaseResult,
     ) -> Result<CaseResult, Trouble> {
         let knem_before = self.knem_counters(&jobs[0]).await?.filter(|_| !self.has_finished);
-        let is_clean = !self.has_finished && self.launch(&mut jobs).await?;
-        debug!("ended");
-        let knem = knem_before.zip(self.knem_counters(&jobs[0]).await?);
-        if is_clean {
-            // What is left to do is over before the next job's ranks have started.
-            drop(self.turn.take());
+        if !self.has_finished {
+            self.launch(&mut jobs).await?;
         }
+        let knem = knem_before.zip(self.knem_counters(&jobs[0]).await?);
         let nodes = self.sites.iter().map(|site| site.entry.name.as_str()).zip(&jobs).collect_vec();
         let mut job = collect::collect(&nodes, self.work.request.ranks).await?;
         if let Some(files) = self.files.filter(|_| job.went_wrong())
@@ -194,8 +190,12 @@ impl<'a> Attempt<'a> {
         self.work.install.entry.sysroot.as_deref()
     }
 
+    pub fn uses_counters(&self) -> bool {
+        self.site(0).facts.as_ref().is_some_and(|facts| facts.knem.is_some())
+    }
+
     async fn knem_counters(&self, job: &Job<'_>) -> Result<Option<String>, Error> {
-        if self.site(0).facts.as_ref().is_none_or(|facts| facts.knem.is_none()) {
+        if !self.uses_counters() {
             return Ok(None);
         }
         Ok(job.connection.request(Script::new().code("tell_knem")).await?.parts().text("knem"))

@@ -36,11 +36,12 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
         record.overdue = record.overdue.or(parts.text("overdue").as_deref().and_then(overdue));
         let quiet = parts.text("quiet").and_then(|seconds| seconds.parse().ok());
         record.quiet_seconds = record.quiet_seconds.into_iter().chain(quiet).min();
+        let logs = parts.text("loaded").unwrap_or_default();
         let failed = parts.text("failed").unwrap_or_default();
         for group in parts.groups("rank", &[]) {
             let name = group.text("rank").unwrap_or_default();
             let folder = format!("{here}/{name}");
-            streams.limit = if name.starts_with("rank-0-") { first_limit } else { limit };
+            streams.limit = if number(&name) == Some(0) { first_limit } else { limit };
             let output = RankOutput {
                 stdout: streams.read(group, &folder, "stdout").await?,
                 stderr: streams.read(group, &folder, "stderr").await?,
@@ -51,6 +52,7 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
                 host: (*host).to_owned(),
                 folder,
                 failure_order,
+                loaded: loaded_by(&name, &logs),
                 output,
                 ..rank(&name, group)
             });
@@ -70,20 +72,24 @@ fn overdue(word: &str) -> Option<Overdue> {
     }
 }
 
-/// `name` is `rank-RANK-PID`.
+/// A record's folder is `rank-RANK`, or `rank-RANK-PID`.
+fn number(name: &str) -> Option<u32> {
+    name.split('-').nth(1)?.parse().ok()
+}
+
+/// From lines such as `rank-0/loader.71:  71: relocation processing: /lib/libc.so.6 (lazy)`.
+fn loaded_by(name: &str, logs: &str) -> Vec<String> {
+    let own = logs.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('/'));
+    let paths = own.filter_map(|line| Some(line.split_once("relocation processing: ")?.1));
+    paths.map(|path| path.trim_end_matches(" (lazy)").to_owned()).unique().collect()
+}
+
 fn rank(name: &str, parts: Parts) -> RankRecord {
     let mut record = RankRecord {
-        rank: name.split('-').nth(1).and_then(|rank| rank.parse().ok()),
+        rank: number(name),
         first_pid: parts.text("pid").and_then(|pid| pid.parse().ok()),
         end: parts.text("end").as_deref().and_then(end),
         witness: Witness::read(&parts.text("witness").unwrap_or_default()),
-        loaded: parts
-            .text("loaded")
-            .unwrap_or_default()
-            .lines()
-            .unique()
-            .map(str::to_owned)
-            .collect(),
         left_a_core_file: parts.has("core"),
         forced: parts.has("forced"),
         ..RankRecord::default()

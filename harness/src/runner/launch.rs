@@ -14,18 +14,18 @@ const FIND_WRAPPER: &str = r#"read -r node </proc/sys/kernel/hostname; for job; 
 const DYING_LIMIT: std::time::Duration = std::time::Duration::from_secs(900);
 
 impl Attempt<'_> {
-    /// `jobs` has one job for each node, the launcher's first. Tells whether the job is known to have
-    /// ended cleanly.
-    pub async fn launch(&self, jobs: &mut [Job<'_>]) -> Result<bool, Error> {
+    /// `jobs` has one job for each node, the launcher's first.
+    pub async fn launch(&self, jobs: &mut [Job<'_>]) -> Result<(), Error> {
         debug!(command = self.work.command_line(), "launching");
         if let [job] = jobs {
+            job.ranks = self.work.request.ranks;
             let wrapper = script::words(["/bin/sh", &format!("{}/rank.sh", job.folder())]);
             self.start(job, self.job_files(self.work.timed), &self.launcher(None, &wrapper))
                 .await?;
             return self.wait_for(job, News::Finished).await;
         }
         self.start_everywhere(jobs).await?;
-        self.keep_in_step(jobs).await.map(|()| false)
+        self.keep_in_step(jobs).await
     }
 
     fn launcher(&self, directory: Option<&str>, wrapper: &str) -> Script {
@@ -44,17 +44,19 @@ impl Attempt<'_> {
             .map(drop)
     }
 
-    /// Tells whether all had gone well until then.
-    async fn wait_for(&self, job: &mut Job<'_>, wanted: News) -> Result<bool, Error> {
-        let mut is_clean = true;
+    async fn wait_for(&self, job: &mut Job<'_>, wanted: News) -> Result<(), Error> {
         loop {
             match job.next_news().await? {
-                news if news == wanted => return Ok(is_clean),
+                news if news == wanted => return Ok(()),
                 News::Finished => {
-                    return job.steer("replay_job \"$id\"").await?.checked().map(|_| false);
+                    return job.steer("replay_job \"$id\"").await?.checked().map(drop);
                 }
                 News::Waiting => info!("waiting while another run times a benchmark on this host"),
-                News::Overdue(_) | News::Failing => is_clean = false,
+                // What is left to do is over before the next job's ranks have started.
+                News::Succeeded if !self.uses_counters() => {
+                    debug!("ended");
+                    drop(self.turn.take());
+                }
                 _ => {}
             }
         }

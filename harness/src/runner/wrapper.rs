@@ -50,13 +50,18 @@ impl Attempt<'_> {
         let (variables, start) = work.start(Some(WORKDIR));
         let is_compound =
             matches!(&work.executable, Executable::Code { code, .. } if !Command::is_simple(code));
+        let mut start =
+            variables.code(format_args!("{}{start}", if is_compound { "" } else { "exec " }));
+        // This runs in a subshell, where `$$` would be the wrapper.
+        if matches!(&work.executable, Executable::Code { code, .. } if code.contains("$$")) {
+            start = Script::new().call("exec /bin/sh -c", [start.to_string()]);
+        }
         let emulated = if work.install.emulated { "emulated" } else { "" };
         script
             .call("allow_core", [(self.room_for_a_core() >> 10).to_string()])
-            .code(variables)
             .export(work.install.entry.env.iter().chain(&work.launch.env).chain(&work.env))
             .call("instrument", [self.witness.unwrap_or_default(), emulated])
-            .code(format_args!("{}{start}", if is_compound { "" } else { "exec " }))
+            .code(start)
     }
 
     /// Every rank of a node may dump core at once, and each core is then compressed beside itself.

@@ -128,7 +128,10 @@ fn script(install: &Install, wants: &Wants) -> Script {
         .code("use_job \"$harness_id\" && cd \"$here\" || exit")
         .code(format_args!("find_tools {} || exit", script::words(named)));
     for query in mpi::queries() {
-        script = script.call("ask", [query.name].iter().chain(query.command));
+        script = script.call(
+            "ask",
+            [query.name, query.not_under.unwrap_or_default()].iter().chain(query.command),
+        );
     }
     for flags in [&Vec::new()].into_iter().chain(&wants.flags) {
         script = script.call("[ -z \"$mpicc\" ] || try_compiler", flags);

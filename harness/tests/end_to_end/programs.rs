@@ -92,8 +92,12 @@ fn a_program_is_built_from_c_files_a_folder_or_a_tarball_or_fails_with_its_log()
     assert_case(case("no-executable"), "failed", &["made no executable hello"]);
     let cache =
         lab.workdir("box").read_dir_utf8().unwrap().next().unwrap().unwrap().path().join("cache");
-    let (links, folders): (Vec<_>, Vec<_>) =
-        cache.read_dir_utf8().unwrap().flatten().partition(|entry| entry.path().is_symlink());
+    let (links, folders): (Vec<_>, Vec<_>) = cache
+        .read_dir_utf8()
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+        .partition(|entry| entry.path().is_symlink());
     assert_eq!(folders.len(), links.len(), "a failed build leaves nothing in the cache");
 }
 

@@ -25,8 +25,10 @@ pub(super) static FAMILY: Family = Family {
     diagnostics: ch4::SUMMARY_LINES,
 };
 
-const MPICHVERSION: Query = Query { name: "mpichversion", command: &["mpichversion"] };
-const MPICH2VERSION: Query = Query { name: "mpich2version", command: &["mpich2version"] };
+const MPICHVERSION: Query =
+    Query { name: "mpichversion", command: &["mpichversion"], not_under: None };
+const MPICH2VERSION: Query =
+    Query { name: "mpich2version", command: &["mpich2version"], not_under: None };
 
 static VERSION: Pattern = Pattern::new(r"(?m)^\w+ Version:[ \t]*(\S+)");
 static DEVICE: Pattern = Pattern::new(r"(?m)^\w+ Device:[ \t]*(\S.*)");

@@ -28,8 +28,11 @@ pub(super) static FAMILY: Family = Family {
 };
 
 /// `--all` is the one way to see every parameter both before and after `--level` was added.
-const OMPI_INFO: Query =
-    Query { name: "ompi_info", command: &["ompi_info", "--parsable", "--all"] };
+const OMPI_INFO: Query = Query {
+    name: "ompi_info",
+    command: &["ompi_info", "--parsable", "--all"],
+    not_under: Some("HYDRA"),
+};
 
 /// `prterun (PRRTE) 3.0.6` is left out: that number is not Open MPI's.
 static LAUNCHER_VERSION: Pattern = Pattern::new(r"\((?:Open MPI|OpenRTE)\) (\d\S*)");
