@@ -83,6 +83,7 @@ use_prefix() {
 
 # open_workdir PARENT OWNER: all that the harness writes on this host goes into one private folder.
 open_workdir() {
+    harness_owner=$2
     case $1 in
         "") set -- "${TMPDIR:-/tmp}" ;;
         \~/*) set -- "$HOME/${1#??}" ;;
@@ -96,7 +97,6 @@ open_workdir() {
     fi
     chmod 700 "$harness_workdir" && mkdir -p "$harness_workdir/cache" && cd "$harness_workdir" || return
     read -r harness_node </proc/sys/kernel/hostname || ! echo "the host has no Linux /proc" || return
-    harness_owner=$2
     mind_controller </dev/null >/dev/null 2>&1 8<&- 9>&- &
     harness_watchdog=$!
     trap 'trap "" HUP PIPE TERM; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT

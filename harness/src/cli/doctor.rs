@@ -66,7 +66,7 @@ impl Doctor {
                 || host
                     .installs
                     .iter()
-                    .any(|install| install.error.is_some() && !install.discovered)
+                    .any(|install| install.error.is_some() && !install.is_something_else)
         });
         let is_cut_off = clusters.iter().flatten().any(|(_, trouble)| trouble.is_some());
         Ok(if is_broken || is_cut_off { Exit::Incomplete } else { Exit::Success })

@@ -124,7 +124,7 @@ fn choose_at<'a>(place: &Place<'a>, world: &World<'a>, asked: Asked<'a>) -> Vec<
             Some(error) => choice(
                 &install.name,
                 Err((
-                    if install.discovered { Verdict::Skipped } else { Verdict::Error },
+                    if install.is_something_else { Verdict::Skipped } else { Verdict::Error },
                     format!("cannot use {} on {}: {error}", install.name, host.name),
                 )),
             ),

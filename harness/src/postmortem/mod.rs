@@ -50,6 +50,8 @@ pub fn debugger(
     let mut command = Command::new(gdb_for(stage.facts.target)?);
     let root = &stage.root;
     command.current_dir(root).arg("-quiet");
+    // The libraries' scripts were not stored with them.
+    command.args(["-iex", "set auto-load python-scripts off"]);
     command.args(["-iex", &format!("set sysroot {root}")]);
     command
         .args(["-iex", &format!("set debug-file-directory /usr/lib/debug:{root}/usr/lib/debug")]);

@@ -72,6 +72,9 @@ pub struct InstallFacts {
     /// Why it cannot be used.
     pub error: Option<String>,
     pub discovered: bool,
+    /// Its launcher was found, not declared, and turned out to be no known MPI's.
+    #[serde(skip)]
+    pub is_something_else: bool,
     pub emulated: bool,
     #[serde(flatten)]
     pub build: mpi::Build,

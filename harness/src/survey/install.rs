@@ -87,6 +87,14 @@ async fn examine(site: &Site, named: InstallFacts, wants: &Wants) -> Result<Inst
             .collect(),
     };
 
+    let build = match mpi::identify(&reports) {
+        Ok(build) => build,
+        Err(why) => {
+            let is_something_else = site.entry.installs.is_none();
+            return Ok(InstallFacts { error: Some(why), is_something_else, ..named });
+        }
+    };
+
     let (mut programs, mut commands) = (Vec::new(), BTreeMap::new());
     for group in parts.groups("program", BINARIES) {
         programs.push(found(group, "program", &libraries).await?);
@@ -101,7 +109,7 @@ async fn examine(site: &Site, named: InstallFacts, wants: &Wants) -> Result<Inst
     let toolchain = format!("{:?}", (parts.text("compiler"), &library, setup, prefix, env));
     let launcher_target = parts.before(BINARIES).bytes("header").and_then(Target::from_elf_header);
     Ok(InstallFacts {
-        build: mpi::identify(&reports).map_err(Error::Refused)?,
+        build,
         mpiexec: parts.text("mpiexec").unwrap_or_default(),
         mpicc: parts.text("mpicc"),
         fingerprint: hex::encode(Sha256::digest(toolchain)),

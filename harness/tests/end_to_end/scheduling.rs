@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::in_cluster;
 use crate::gate::{Gates, Running};
-use crate::lab::{Lab, installs, wait_until};
+use crate::lab::{Lab, installs, succeed, wait_until};
 
 /// A scenario of its own for these gates.
 fn gated(gates: &Gates, names: &[&str], ranks: u32) -> Value {
@@ -102,4 +102,26 @@ fn a_benchmark_waits_while_another_run_times_one() {
         gates.open("first");
         assert!(first.wait().status.success() && second.wait().unwrap().success());
     });
+}
+
+#[test]
+fn runs_that_share_a_work_directory_leave_each_others_jobs_alone() {
+    for (setup, workdir) in [("TMPDIR", None), ("HOME", Some("~/")), ("UNUSED", Some(""))] {
+        let lab = Lab::empty();
+        let (folder, gates) = (lab.workdir("here"), Gates::new(&lab.folder));
+        let mut host = json!({"local": true, "setup": format!("export {setup}={folder}"), "mpi": installs(&["mpich"])});
+        if let Some(workdir) = workdir {
+            host["workdir"] = json!(if workdir.is_empty() { folder.as_str() } else { workdir });
+        }
+        lab.inventory(json!({"here": host}));
+        let first = Running::scenario(&lab, &gates.scenario(&["a"]), &[]);
+        gates.await_arrivals("a", 1);
+
+        gates.open("b");
+        lab.write("second.yaml", gates.scenario(&["b"]).to_string());
+        succeed(&mut lab.harness(&["run", "second.yaml", "--out", "second"]));
+        gates.open("a");
+        let run = lab.finished(&first.wait());
+        assert_eq!(run.status, 0, "{}", run.printed);
+    }
 }
