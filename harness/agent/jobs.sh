@@ -41,7 +41,8 @@ supervise() {
     # shellcheck disable=SC2034
     harness_id=$id
     if cd "$here" && await_turn; then
-        (eval "$3") >>output 2>&1 7<&- 9>&- &
+        [ -e "$job/rank.sh" ] || exec 6</dev/null
+        (eval "$3") >>output 2>&1 <&6 6<&- 7<&- 9>&- &
         leader=$!
         echo "$leader" >leader
         is_wanted || kill -s KILL "$leader"

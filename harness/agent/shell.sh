@@ -56,7 +56,7 @@ send() {
 run_setup() {
     case $1 in *module* | *ml\ *) find_modules ;; esac
     command -v source >/dev/null 2>&1 || eval 'source() { harness_file=$1; shift; . "$harness_file"; }'
-    command eval "$1" 8<&- 9>&-
+    command eval "$1" </dev/null 8<&- 9>&-
     harness_status=$?
     set +efu
     [ "$harness_status" -eq 0 ] || echo "setup exited with status $harness_status"
@@ -97,6 +97,9 @@ open_workdir() {
     fi
     chmod 700 "$harness_workdir" && mkdir -p "$harness_workdir/cache" && cd "$harness_workdir" || return
     read -r harness_node </proc/sys/kernel/hostname || ! echo "the host has no Linux /proc" || return
+    # An input that never ends, for launchers. Hydra passes an end of file on to its proxy, and dies
+    # of SIGPIPE if a short job is over by then.
+    if mkfifo "idle-$harness_owner"; then exec 6<>"idle-$harness_owner" && rm "idle-$harness_owner"; else exec 6</dev/null; fi
     mind_controller </dev/null >/dev/null 2>&1 8<&- 9>&- &
     harness_watchdog=$!
     trap 'trap "" HUP PIPE TERM; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT

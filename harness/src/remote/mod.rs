@@ -67,10 +67,8 @@ impl Connection {
             None => local().map_err(|error| Error::Lost(format!("cannot start sh: {error}")))?,
         };
         let setup = |otherwise| {
-            let code = host
-                .setup
-                .iter()
-                .map(|setup| format!("run_setup {} </dev/null || {otherwise}", quote(setup)));
+            let code =
+                host.setup.iter().map(|setup| format!("run_setup {} || {otherwise}", quote(setup)));
             code.fold(Script::new(), Script::code)
         };
         let agent = without_comments(&AGENT.concat());

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Instant;
 
+use futures_util::future::try_join_all;
 use itertools::Itertools;
 use tracing::warn;
 
@@ -63,7 +64,8 @@ impl<'a> CaseRun<'a> {
 
     /// One failing attempt fails the case.
     pub async fn run(mut self, listener: &impl Fn(Event)) -> CaseResult {
-        while let Err(interruption) = self.make_attempts(listener).await {
+        while !self.is_over() {
+            let Err(interruption) = self.make_attempts(listener).await else { continue };
             match self.recover(interruption).await {
                 Ok(note) => self.retries.push(note),
                 Err(trouble) => {
@@ -92,23 +94,25 @@ impl<'a> CaseRun<'a> {
         if runner.options.resumed && self.attempts == 0 {
             self.heed_the_hosts(&["failed"]).await.map_err(|error| before_the_job(error.into()))?;
         }
+        let sites = self.sites();
+        let connections = try_join_all(sites.iter().map(|site| site.connection())).await;
+        let connections = connections.map_err(|error| before_the_job(error.into()))?;
         let witness = runner.builds.provide(runner, work).await.map_err(before_the_job)?;
         let mut turn = Some(runner.slots.for_case(work).await);
         listener(Event::Started(case));
 
         while !self.is_over() {
-            let sites = self.sites();
-            let connections =
-                futures_util::future::try_join_all(sites.iter().map(|site| site.connection()))
-                    .await;
-            let connections = connections.map_err(|error| before_the_job(error.into()))?;
+            // A host that was lost while this case waited may have lost its programs too.
+            if connections.iter().any(|connection| connection.loss().is_some()) {
+                return Ok(());
+            }
             let had_failed = self.failed_attempts > 0;
             let is_last = self.attempts + 1 >= self.wanted_attempts();
             let attempt = Attempt {
                 runner,
                 case,
                 work,
-                sites,
+                sites: sites.clone(),
                 witness: witness.as_deref(),
                 files: (!had_failed).then_some(&self.files),
                 turn: Cell::new(turn.take_if(|_| is_last)),
