@@ -1,6 +1,7 @@
 //! The `harness` command. Its interfaces are the command line, the YAML files and a run's folder;
 //! `docs/architecture.md` is the map of the code.
 
+mod analysis;
 mod cli;
 mod evidence;
 mod inventory;
@@ -15,6 +16,7 @@ mod runner;
 mod scenario;
 mod script;
 mod spelling;
+mod statistics;
 mod survey;
 mod target;
 mod yaml;

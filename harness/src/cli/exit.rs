@@ -1,10 +1,10 @@
 //! Exit codes. Pipelines depend on these.
 
-use crate::record::{Run, Verdict};
+use crate::record::{Outcome, Run, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// Something ran, and nothing failed.
+    /// Something ran, and nothing failed but known issues.
     Success = 0,
     /// A case crashed, hung, failed or regressed.
     Failure = 1,
@@ -20,12 +20,12 @@ pub enum Exit {
 
 impl Exit {
     pub fn of_run(run: &Run) -> Self {
-        let any = |is: fn(Verdict) -> bool| run.verdicts().any(|(_, verdict, _)| is(verdict));
-        if any(Verdict::is_failure) {
+        let any = |is: fn(Outcome) -> bool| run.outcomes().any(|(_, outcome)| is(outcome));
+        if any(Outcome::is_unexplained_failure) {
             Self::Failure
-        } else if any(|verdict| verdict == Verdict::Error) || !run.is_complete() {
+        } else if any(|outcome| outcome.verdict == Verdict::Error) || !run.is_complete() {
             Self::Incomplete
-        } else if any(|verdict| verdict == Verdict::Passed) {
+        } else if any(|outcome| outcome.verdict != Verdict::Skipped) {
             Self::Success
         } else {
             Self::NothingRan

@@ -25,8 +25,7 @@
 //! Two faults in one function are told apart by the text of the faulting line, as a suffix:
 //! `v1-segv-main-3fa2c1.9b04`. That is done only in the program itself, whose source the controller has
 //! whatever the host; a library's source is on some hosts and not on others. A host that gives no line
-//! at all gives the signature without the suffix, so whatever matches signatures must take one without a
-//! suffix as equal to the same one with any.
+//! at all gives the signature without the suffix, and [`same_bug`] allows for that.
 
 mod message;
 #[cfg(test)]
@@ -88,6 +87,13 @@ pub fn of_hang(groups: &[StackGroup]) -> String {
 /// For a failure that is no one process's, such as a cut-off table or a fall-back.
 pub fn of_job(kind: &str) -> String {
     signature("job", kind, kind)
+}
+
+/// Whether two signatures are equal, but for a faulting line that only one of them knows.
+pub fn same_bug(one: &str, other: &str) -> bool {
+    let extends =
+        |long: &str, short: &str| long.split_once('.').is_some_and(|(start, _)| start == short);
+    one == other || extends(one, other) || extends(other, one)
 }
 
 fn by_stack(way: &str, failure: &Failure) -> Option<String> {

@@ -20,6 +20,8 @@ pub struct Reading {
     pub last_size: Option<u64>,
     /// The size that had been announced and not finished, where the program tells.
     pub size_in_flight: Option<u64>,
+    /// The size that was to follow the last one, where the output stops short.
+    pub next_size: Option<u64>,
     /// The number of ranks that the program believed it had, where it tells.
     pub job_size: Option<u32>,
     /// Data checks that failed, first one first.

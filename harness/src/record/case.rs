@@ -3,12 +3,15 @@
 use std::fmt;
 
 use camino::Utf8PathBuf;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::failure::{Failure, StackGroup};
 use crate::mpi::Proof;
 use crate::programs::Measurement;
 use crate::scenario::Params;
+use crate::statistics::Rate;
 use crate::survey::Library;
 use crate::target::ByteOrder;
 
@@ -45,10 +48,24 @@ pub struct CaseResult {
     pub seconds: f64,
     pub attempts: u32,
     pub failed_attempts: u32,
+    /// Of a case that had several attempts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_rate: Option<Rate>,
+    /// In how many of several attempts each signature was seen.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub signatures: IndexMap<String, u32>,
+    /// Failing attempts after the first, which the other fields describe.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub later_failures: Vec<FailedAttempt>,
     /// The known issue that explains its failure.
     pub known: Option<String>,
     pub last_size: Option<u64>,
+    /// The size that was being sent when it failed.
+    pub first_bad_size: Option<u64>,
     pub measurements: Vec<Measurement>,
+    /// What its timings were compared with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Counterpart>,
     pub failures: Vec<Failure>,
     pub stacks: Vec<StackGroup>,
     /// The end of what a failing attempt printed.
@@ -56,7 +73,30 @@ pub struct CaseResult {
     /// Its files, relative to the run's folder.
     pub evidence: Vec<Utf8PathBuf>,
     /// For each stored core, the program that left it, under `sysroots/`.
-    pub executables: indexmap::IndexMap<Utf8PathBuf, StoredProgram>,
+    pub executables: IndexMap<Utf8PathBuf, StoredProgram>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FailedAttempt {
+    /// Counted from 1.
+    pub attempt: u32,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub signature: Option<String>,
+    pub failures: Vec<Failure>,
+    pub stacks: Vec<StackGroup>,
+    /// Its files, relative to the run's folder.
+    pub evidence: Vec<Utf8PathBuf>,
+}
+
+/// The same case in a baseline run, or under the other install of an interleaved pair.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counterpart {
+    /// For a legend.
+    pub name: String,
+    pub measurements: Vec<Measurement>,
 }
 
 /// Paths relative to the run's folder.
@@ -81,6 +121,18 @@ pub enum Verdict {
     #[default]
     Error,
     Skipped,
+}
+
+impl CaseResult {
+    /// Every signature that it showed, with the number of attempts that did.
+    pub fn attempts_by_signature(&self) -> Vec<(&str, u32)> {
+        if !self.signatures.is_empty() {
+            return self.signatures.iter().map(|(name, count)| (name.as_str(), *count)).collect();
+        }
+        let of_processes = self.failures.iter().flat_map(|failure| &failure.signature);
+        let all = self.signature.iter().chain(of_processes).unique();
+        all.map(|name| (name.as_str(), self.failed_attempts.max(1))).collect()
+    }
 }
 
 impl Verdict {

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Verdict};
+use crate::scenario::Repetition;
 use crate::script;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,8 +23,9 @@ pub struct Inputs {
     /// The ids of the only cases to run, when these are an earlier run's failures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cases: Option<Vec<String>>,
-    pub repeat: Option<u32>,
-    pub until_failure: bool,
+    /// In place of the scenarios' own.
+    #[serde(flatten)]
+    pub repetition: Repetition,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,19 +54,18 @@ impl Inputs {
 
     /// Narrows these to the failures and errors of `earlier`, whose inputs fill in what was not given.
     pub fn for_failures_of(self, earlier: &Run, has_own_inventory: bool) -> Self {
-        let failed = earlier
-            .verdicts()
-            .filter(|(_, verdict, _)| verdict.is_failure() || *verdict == Verdict::Error);
+        let failed = earlier.outcomes().filter(|(_, outcome)| {
+            outcome.verdict.is_failure() || outcome.verdict == Verdict::Error
+        });
         let (old, has_own_scenarios) = (earlier.inputs(), !self.scenarios.is_empty());
         let (inventory, inventory_folder) = match has_own_inventory {
             true => (self.inventory, self.inventory_folder),
             false => (old.inventory, old.inventory_folder),
         };
         Self {
-            cases: Some(failed.map(|(id, _, _)| id.to_owned()).collect()),
+            cases: Some(failed.map(|(id, _)| id.to_owned()).collect()),
             scenarios: if has_own_scenarios { self.scenarios } else { old.scenarios },
-            repeat: self.repeat.or(old.repeat),
-            until_failure: self.until_failure || old.until_failure,
+            repetition: self.repetition.or(old.repetition),
             require: [old.require, self.require].concat(),
             inventory,
             inventory_folder,
@@ -77,9 +78,14 @@ impl Inputs {
         let scenario = self.scenarios.iter().find(|input| input.name == scenario)?;
         let mut words = vec!["harness", "run", scenario.typed.as_str()];
         words.extend(self.inventory.iter().flat_map(|inventory| ["-i", inventory.typed.as_str()]));
-        let repeat = self.repeat.map(|count| format!(" --repeat {count}")).unwrap_or_default();
-        let until = if self.until_failure { " --until-failure" } else { "" };
-        Some(format!("{} --only id={id}{repeat}{until}", script::words(words)))
+        let Repetition { repeat, duration, until_failure } = self.repetition;
+        let flags = [
+            repeat.map(|count| format!(" --repeat {count}")),
+            duration.map(|time| format!(" --duration {}s", time.as_secs_f64())),
+            until_failure.then(|| " --until-failure".into()),
+        ];
+        let flags: String = flags.into_iter().flatten().collect();
+        Some(format!("{} --only id={id}{flags}", script::words(words)))
     }
 }
 

@@ -40,6 +40,7 @@ enum Stored {
         verdict: Verdict,
         #[serde(default)]
         pending: bool,
+        known: Option<serde::de::IgnoredAny>,
     },
     Planned(serde::de::IgnoredAny),
     Finished(Timestamp),
@@ -72,10 +73,25 @@ pub struct Run {
     length: u64,
 }
 
+/// What is known of a case without reading it.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// It has yet to finish.
+    pub pending: bool,
+    /// A known issue explains its failure.
+    pub is_known: bool,
+}
+
 struct Indexed {
-    verdict: Verdict,
-    pending: bool,
+    outcome: Outcome,
     bytes: Range<u64>,
+}
+
+impl Outcome {
+    pub fn is_unexplained_failure(self) -> bool {
+        self.verdict.is_failure() && !self.is_known
+    }
 }
 
 impl Journal {
@@ -147,8 +163,9 @@ impl Run {
             {
                 Stored::Run(_) => bail!("{path}:{number} starts a second run"),
                 Stored::Host(host) => drop(hosts.insert(host.name.clone(), *host)),
-                Stored::Case { id, verdict, pending } => {
-                    index.insert(id, Indexed { verdict, pending, bytes });
+                Stored::Case { id, verdict, pending, known } => {
+                    let outcome = Outcome { verdict, pending, is_known: known.is_some() };
+                    index.insert(id, Indexed { outcome, bytes });
                 }
                 Stored::Planned(_) => was_planned = true,
                 Stored::Finished(time) => finished = Some(time),
@@ -176,12 +193,12 @@ impl Run {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.finished.is_some() && !self.index.values().any(|case| case.pending)
+        self.finished.is_some() && !self.index.values().any(|case| case.outcome.pending)
     }
 
-    /// Each case's id and verdict, and whether it has yet to finish.
-    pub fn verdicts(&self) -> impl Iterator<Item = (&str, Verdict, bool)> {
-        self.index.iter().map(|(id, case)| (id.as_str(), case.verdict, case.pending))
+    /// By the case's id.
+    pub fn outcomes(&self) -> impl Iterator<Item = (&str, Outcome)> {
+        self.index.iter().map(|(id, case)| (id.as_str(), case.outcome))
     }
 
     /// In the order of the plan.

@@ -12,9 +12,9 @@ use std::os::unix::fs::PermissionsExt;
 use anyhow::{Context, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub use case::{CaseResult, StoredProgram, Verdict};
+pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram, Verdict};
 pub use inputs::{Input, Inputs, normalised};
-pub use journal::{Entry, Header, Journal, Run};
+pub use journal::{Entry, Header, Journal, Outcome, Run};
 
 /// The version of the journal and of `run.json`. Adding a field does not change it.
 pub const FORMAT: u32 = 1;

@@ -7,16 +7,22 @@ use camino::Utf8Path;
 use itertools::Itertools;
 
 use super::text::indented;
+use crate::analysis::patterns::Pattern;
 use crate::evidence::failure::{Failure, Frame};
 use crate::evidence::{culprit, reason};
-use crate::record::{CaseResult, Inputs};
+use crate::record::{CaseResult, FailedAttempt, Inputs};
 use crate::script;
 
 const MOST_FRAMES: usize = 12;
 const MOST_PROCESSES: usize = 4;
 const MOST_GROUPS: usize = 8;
 
-pub fn of_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> String {
+pub fn of_case(
+    case: &CaseResult,
+    patterns: &[&Pattern],
+    folder: &Utf8Path,
+    inputs: &Inputs,
+) -> String {
     let mut text = of_failures(&case.failures);
     for group in case.stacks.iter().take(MOST_GROUPS) {
         let stack = frames(&group.frames, None, None);
@@ -30,7 +36,17 @@ pub fn of_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> String 
         text += &format!("\n{}", indented(excerpt, ""));
     }
 
-    let mut facts = Vec::new();
+    let is_new = |later: &&FailedAttempt| later.signature != case.signature;
+    for later in case.later_failures.iter().filter(is_new).unique_by(|later| &later.signature) {
+        let failures = of_failures(&later.failures);
+        text += &format!(
+            "\nattempt {} failed in another way: {}\n{failures}",
+            later.attempt, later.reason
+        );
+    }
+
+    let mut facts =
+        patterns.iter().map(|pattern| ("pattern", pattern.text.clone())).unique().collect_vec();
     if case.failures.is_empty() {
         facts.extend(case.hint.clone().map(|hint| ("meaning", hint)));
         facts.extend(case.signature.clone().map(|signature| ("signature", signature)));

@@ -5,6 +5,9 @@ use std::io::Write;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
+use super::Findings;
+use crate::analysis::compare::Comparison;
+use crate::analysis::patterns::Pattern;
 use crate::record::{FORMAT, Inputs, Run};
 use crate::survey::HostFacts;
 
@@ -19,10 +22,13 @@ struct Document<'a> {
     hosts: Vec<&'a HostFacts>,
     #[serde(serialize_with = "cases")]
     cases: &'a Run,
-    patterns: [(); 0],
+    patterns: &'a [Pattern],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comparison: Option<&'a Comparison>,
 }
 
-pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
+pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
+    let run = &findings.run;
     let document = Document {
         format: FORMAT,
         complete: run.is_complete(),
@@ -32,7 +38,8 @@ pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
         inputs: &run.header.inputs,
         hosts: run.hosts.values().collect(),
         cases: run,
-        patterns: [],
+        patterns: &findings.patterns,
+        comparison: findings.comparison.as_ref(),
     };
     serde_json::to_writer_pretty(&mut *file, &document)?;
     Ok(writeln!(file)?)

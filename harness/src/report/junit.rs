@@ -11,10 +11,12 @@ use junit_report::{
     Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestResult, TestSuite,
 };
 
-use super::{diagnosis, text};
-use crate::record::{CaseResult, Inputs, Run, Verdict};
+use super::{Findings, diagnosis, text};
+use crate::analysis::patterns::Pattern;
+use crate::record::{CaseResult, Inputs, Verdict};
 
-pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
+pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
+    let run = &findings.run;
     let started = OffsetDateTime::from_unix_timestamp(run.header.started.as_second())?;
     let folder = from_workspace(&run.folder);
     let mut suites = IndexMap::new();
@@ -24,14 +26,24 @@ pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
             .entry(case.scenario.clone())
             .or_insert_with(|| TestSuite::new(&attribute(&case.scenario)));
         suite.set_timestamp(started);
-        suite.add_testcase(test_case(&case, &folder, &run.header.inputs));
+        suite.add_testcase(test_case(
+            &case,
+            &findings.patterns_of(&case),
+            &folder,
+            &run.header.inputs,
+        ));
     }
     let mut report = Report::new();
     report.add_testsuites(suites.into_values());
     Ok(report.write_xml(file)?)
 }
 
-fn test_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> TestCase {
+fn test_case(
+    case: &CaseResult,
+    patterns: &[&Pattern],
+    folder: &Utf8Path,
+    inputs: &Inputs,
+) -> TestCase {
     // The id's hash keeps apart names that differ only in punctuation.
     let name =
         attribute(&format!("{} [{}]", case.name, case.id.rsplit('-').next().unwrap_or_default()));
@@ -53,8 +65,11 @@ fn test_case(case: &CaseResult, folder: &Utf8Path, inputs: &Inputs) -> TestCase 
         test.set_filepath(&attribute(scenario.typed.as_str()));
     }
 
-    let described =
-        content(&format!("{}\n{}", case.reason, diagnosis::of_case(case, folder, inputs)));
+    let described = content(&format!(
+        "{}\n{}",
+        case.reason,
+        diagnosis::of_case(case, patterns, folder, inputs)
+    ));
     if case.verdict == Verdict::Passed {
         return test.set_system_out(&described).build();
     }
@@ -150,7 +165,7 @@ mod tests {
                 ..CaseResult::default()
             };
             let mut suite = TestSuite::new("suite");
-            suite.add_testcase(test_case(&case, "run".into(), &Inputs::default()));
+            suite.add_testcase(test_case(&case, &[], "run".into(), &Inputs::default()));
             let (mut report, mut xml) = (Report::new(), Vec::new());
             report.add_testsuite(suite);
             report.write_xml(&mut xml)?;

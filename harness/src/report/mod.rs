@@ -14,15 +14,47 @@ use std::sync::Mutex;
 
 use camino::Utf8Path;
 
-use crate::record::{self, Run};
+use crate::analysis::compare::{self, Comparison};
+use crate::analysis::patterns::{self, Pattern};
+use crate::evidence::signature::same_bug;
+use crate::record::{self, CaseResult, Run};
+
+/// A run with what the analyses make of it, worked out once for all the reports.
+pub struct Findings {
+    pub run: Run,
+    pub patterns: Vec<Pattern>,
+    /// With the baseline that the run was given.
+    pub comparison: Option<Comparison>,
+}
+
+impl Findings {
+    pub fn of(folder: &Utf8Path) -> anyhow::Result<Self> {
+        let run = Run::open(folder)?;
+        let patterns = match run.outcomes().any(|(_, outcome)| outcome.verdict.is_failure()) {
+            true => {
+                itertools::process_results(run.cases(), |cases| patterns::find(cases, &run.hosts))?
+            }
+            false => Vec::new(),
+        };
+        Ok(Self { comparison: compare::with_own_baseline(&run)?, patterns, run })
+    }
+
+    /// The patterns of every signature that a case showed.
+    pub fn patterns_of(&self, case: &CaseResult) -> Vec<&Pattern> {
+        let own = case.attempts_by_signature();
+        let is_own =
+            |pattern: &&Pattern| own.iter().any(|(name, _)| same_bug(name, &pattern.signature));
+        self.patterns.iter().filter(is_own).collect()
+    }
+}
 
 /// Writes every report in a run's folder, each all at once.
-pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Run> {
+pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Findings> {
     // Or a refresh that began earlier could replace the final reports with older ones.
     static WRITING: Mutex<()> = Mutex::new(());
     let _turn = WRITING.lock();
-    let run = Run::open(folder)?;
-    record::replace(&folder.join("junit.xml"), |file| junit::write(&run, file))?;
-    record::replace(&folder.join("run.json"), |file| json::write(&run, file))?;
-    Ok(run)
+    let findings = Findings::of(folder)?;
+    record::replace(&folder.join("junit.xml"), |file| junit::write(&findings, file))?;
+    record::replace(&folder.join("run.json"), |file| json::write(&findings, file))?;
+    Ok(findings)
 }

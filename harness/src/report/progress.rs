@@ -6,8 +6,9 @@ use std::time::Duration;
 use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::text::one_line;
+use super::text::{counted, one_line};
 use crate::mpi::Proof;
+use crate::plan::Case;
 use crate::record::{CaseResult, Verdict};
 use crate::runner::Event;
 
@@ -16,12 +17,14 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(cases: usize) -> Self {
+    pub fn new(cases: &[&Case]) -> Self {
+        let to_run = cases.iter().filter(|case| case.work().is_some()).count();
+        say(&format!("Running {to_run} of {}", counted(cases.len(), "case")));
         // The bar hides itself where standard error is no terminal. Some CI servers fake one.
         let bar = if std::env::var_os("CI").is_some() {
             ProgressBar::hidden()
         } else {
-            ProgressBar::new(cases as u64)
+            ProgressBar::new(to_run as u64)
         };
         if let Ok(style) =
             ProgressStyle::with_template("{elapsed:>8} [{bar:20}] {pos}/{len} {wide_msg}")
@@ -37,7 +40,7 @@ impl Progress {
     pub fn listen(&self, event: &Event) {
         match event {
             Event::Started(case) => self.bar.set_message(one_line(&case.name)),
-            Event::Failing(result) => self.bar.set_message(one_line(&result.reason)),
+            Event::Interim(result) => self.bar.set_message(one_line(&result.reason)),
             Event::Finished(result) => {
                 self.bar.inc(1);
                 self.bar.suspend(|| say(&line(result)));
@@ -80,5 +83,7 @@ fn line(case: &CaseResult) -> String {
         case.oversubscribed.then_some("oversubscribed"),
     ];
     let marks: String = marks.into_iter().flatten().map(|mark| format!(" ({mark})")).collect();
-    format!("{} {:>6.2}s  {}{}", label(case.verdict), case.seconds, title(case), style(marks).dim())
+    let rate = case.failure_rate.map(|rate| format!(" ({rate})")).unwrap_or_default();
+    let marks = style(marks + &rate).dim();
+    format!("{} {:>6.2}s  {}{marks}", label(case.verdict), case.seconds, title(case))
 }

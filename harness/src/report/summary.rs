@@ -6,10 +6,10 @@ use console::style;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::diagnosis;
 use super::progress::{label, title};
 use super::text::{counted, indented, one_line, printable};
-use crate::record::{Run, Verdict};
+use super::{Findings, diagnosis};
+use crate::record::Verdict;
 
 const MOST_TITLES: usize = 5;
 
@@ -22,8 +22,9 @@ struct Group {
     count: usize,
 }
 
-pub fn of_run(run: &Run) -> std::io::Result<String> {
-    let (mut untested, mut findings, mut caveats) =
+pub fn of_run(findings: &Findings) -> std::io::Result<String> {
+    let run = &findings.run;
+    let (mut untested, mut failures, mut caveats) =
         (IndexMap::new(), IndexMap::new(), IndexMap::new());
     for case in run.cases() {
         let case = case?;
@@ -45,8 +46,16 @@ pub fn of_run(run: &Run) -> std::io::Result<String> {
             let signatures =
                 case.failures.iter().map(|failure| &failure.signature).chain([&case.signature]);
             let key = format!("{:?}{own_reason}", signatures.sorted().dedup().collect_vec());
-            join(&mut findings, &key, &|| {
-                (heading(&case.reason), diagnosis::of_case(&case, &run.folder, &run.header.inputs))
+            join(&mut failures, &key, &|| {
+                (
+                    heading(&case.reason),
+                    diagnosis::of_case(
+                        &case,
+                        &findings.patterns_of(&case),
+                        &run.folder,
+                        &run.header.inputs,
+                    ),
+                )
             });
         } else if case.verdict == Verdict::Passed {
             for note in &case.notes {
@@ -60,20 +69,20 @@ pub fn of_run(run: &Run) -> std::io::Result<String> {
     }
 
     let mut text = String::new();
-    for group in [caveats, untested, findings].into_iter().flat_map(IndexMap::into_values) {
+    for group in [caveats, untested, failures].into_iter().flat_map(IndexMap::into_values) {
         let _ = writeln!(text, "\n{}", group.heading);
         let more = (group.count > group.titles.len())
             .then(|| format!("and {} more", group.count - group.titles.len()));
         let titles = group.titles.into_iter().chain(more).join("\n");
         text += &indented(&format!("{titles}\n{}", printable(&group.body)), "         ");
     }
-    let counts = run.verdicts().map(|(_, verdict, _)| verdict).counts();
+    let counts = run.outcomes().map(|(_, outcome)| outcome.verdict).counts();
     let totals =
         counts.iter().sorted().map(|(verdict, count)| format!("{count} {verdict}")).join(", ");
     let _ = write!(
         text,
         "\n{}{}{totals}",
-        counted(run.verdicts().count(), "case"),
+        counted(run.outcomes().count(), "case"),
         if totals.is_empty() { "" } else { ": " }
     );
     let _ = write!(text, "\nReports: {0}/junit.xml, {0}/run.json", run.folder);

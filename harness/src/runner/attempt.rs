@@ -30,8 +30,9 @@ pub struct Attempt<'a> {
     pub sites: Vec<&'a Site>,
     /// Within the work directory.
     pub witness: Option<&'a str>,
-    /// `None` once an earlier attempt has failed, whose evidence is the one that is kept.
-    pub files: Option<&'a CaseFiles>,
+    pub files: CaseFiles,
+    /// Once an attempt has failed, the output of those that pass is of no interest.
+    pub keeps_a_pass: bool,
     /// The case's slots, if this is its last attempt.
     pub turn: Cell<Option<Turn<'a>>>,
     /// The job ran to its end while its connection was lost, and has only to be collected.
@@ -52,7 +53,8 @@ impl<'a> Attempt<'a> {
         let knem = knem_before.zip(self.knem_counters(&jobs[0]).await?);
         let nodes = self.sites.iter().map(|site| site.entry.name.as_str()).zip(&jobs).collect_vec();
         let mut job = collect::collect(&nodes, self.work.request.ranks).await?;
-        if let Some(files) = self.files.filter(|_| job.went_wrong())
+        let files = &self.files;
+        if job.went_wrong()
             && let Err(trouble) = self.autopsy(&mut job, &jobs, files, &mut result).await
         {
             result.notes.push(format!("cores and stacks are missing: {trouble}"));
@@ -67,7 +69,7 @@ impl<'a> Attempt<'a> {
             (result.signature, result.hint, result.failures, result.stacks) =
                 (None, None, Vec::new(), Vec::new());
         }
-        if let Some(files) = self.files {
+        if self.keeps_a_pass || result.verdict != Verdict::Passed {
             self.runner.cores.keep_within_budget(&mut result, self.case.scenario.cores, files);
             match files.store(&mut result, &job, knem.as_ref()).map_err(Trouble::from) {
                 Err(trouble) if result.verdict.is_failure() => {
@@ -174,6 +176,10 @@ impl<'a> Attempt<'a> {
                 .unique_by(|library| (library.path.clone(), library.sha256.clone()))
                 .collect(),
             last_size: reading.last_size,
+            first_bad_size: reading
+                .size_in_flight
+                .or(reading.next_size)
+                .filter(|_| judgement.verdict.is_failure()),
             measurements: reading.measurements,
             proof,
             proof_evidence,

@@ -9,6 +9,7 @@ use tracing::warn;
 
 use super::attempt::Attempt;
 use super::files::{self, CaseFiles};
+use super::series::Series;
 use super::{Event, Runner, Trouble};
 use crate::evidence::{reason, signature};
 use crate::plan::{Case, Work};
@@ -23,12 +24,7 @@ pub struct CaseRun<'a> {
     runner: &'a Runner<'a>,
     case: &'a Case,
     work: &'a Work,
-    files: CaseFiles,
-    /// The first failing attempt, or else the last.
-    kept: CaseResult,
-    attempts: u32,
-    failed_attempts: u32,
-    seconds: f64,
+    series: Series,
     /// One for each time that a connection was lost.
     retries: Vec<String>,
     /// Why the next attempt cannot count as a pass.
@@ -46,16 +42,13 @@ struct Interruption {
 
 impl<'a> CaseRun<'a> {
     pub fn new(runner: &'a Runner<'a>, case: &'a Case, work: &'a Work) -> Self {
+        let repetition = runner.options.repetition.or(case.scenario.repetition);
         let files = CaseFiles::new(runner.folder, &case.id);
         Self {
             runner,
             case,
             work,
-            files,
-            kept: blank(case),
-            attempts: 0,
-            failed_attempts: 0,
-            seconds: 0.0,
+            series: Series::new(case.result(), repetition, files, case.scenario.cores.size),
             retries: Vec::new(),
             doubt: None,
             uncollected: None,
@@ -64,7 +57,7 @@ impl<'a> CaseRun<'a> {
 
     /// One failing attempt fails the case.
     pub async fn run(mut self, listener: &impl Fn(Event)) -> CaseResult {
-        while !self.is_over() {
+        while !self.series.is_over() {
             let Err(interruption) = self.make_attempts(listener).await else { continue };
             match self.recover(interruption).await {
                 Ok(note) => self.retries.push(note),
@@ -78,12 +71,7 @@ impl<'a> CaseRun<'a> {
     }
 
     fn result(&self) -> CaseResult {
-        let Self { attempts, failed_attempts, .. } = *self;
-        let seconds = (self.seconds * 1000.0).round() / 1000.0;
-        let mut result = CaseResult { attempts, failed_attempts, seconds, ..self.kept.clone() };
-        if attempts > 1 && failed_attempts > 0 {
-            result.reason += &format!("; {failed_attempts} of {attempts} attempts failed");
-        }
+        let mut result = self.series.result();
         result.notes.extend(self.retries.iter().cloned());
         result
     }
@@ -91,7 +79,7 @@ impl<'a> CaseRun<'a> {
     async fn make_attempts(&mut self, listener: &impl Fn(Event)) -> Result<(), Interruption> {
         let (runner, case, work) = (self.runner, self.case, self.work);
         let before_the_job = |trouble| Interruption { trouble, job: None };
-        if runner.options.resumed && self.attempts == 0 {
+        if runner.options.resumed && self.series.attempts == 0 {
             self.heed_the_hosts(&["failed"]).await.map_err(|error| before_the_job(error.into()))?;
         }
         let sites = self.sites();
@@ -101,20 +89,20 @@ impl<'a> CaseRun<'a> {
         let mut turn = Some(runner.slots.for_case(work).await);
         listener(Event::Started(case));
 
-        while !self.is_over() {
+        while !self.series.is_over() {
             // A host that was lost while this case waited may have lost its programs too.
             if connections.iter().any(|connection| connection.loss().is_some()) {
                 return Ok(());
             }
-            let had_failed = self.failed_attempts > 0;
-            let is_last = self.attempts + 1 >= self.wanted_attempts();
+            let is_last = self.series.is_at_its_last();
             let attempt = Attempt {
                 runner,
                 case,
                 work,
                 sites: sites.clone(),
                 witness: witness.as_deref(),
-                files: (!had_failed).then_some(&self.files),
+                files: self.series.files_for_the_next(),
+                keeps_a_pass: !self.series.has_failed(),
                 turn: Cell::new(turn.take_if(|_| is_last)),
                 has_finished: self.uncollected.is_some(),
             };
@@ -125,15 +113,15 @@ impl<'a> CaseRun<'a> {
             let outcome = attempt.run(jobs, blank(case)).await;
             let boots = connections.iter().map(|connection| connection.boot_id.clone());
             drop(attempt);
-            self.seconds += started.elapsed().as_secs_f64();
+            self.series.spent += started.elapsed();
             self.count(
                 outcome.map_err(|trouble| Interruption {
                     trouble,
                     job: Some((id, boots.collect())),
                 })?,
             );
-            if !had_failed && self.failed_attempts > 0 && !self.is_over() {
-                listener(Event::Failing(&self.result()));
+            if let Some(result) = self.series.news() {
+                listener(Event::Interim(&result));
             }
         }
         Ok(())
@@ -147,23 +135,6 @@ impl<'a> CaseRun<'a> {
             .collect()
     }
 
-    fn wanted_attempts(&self) -> u32 {
-        let (options, repeat) = (self.runner.options, self.case.scenario.repeat);
-        options.repeat.unwrap_or(if options.until_failure && repeat == 1 {
-            u32::MAX
-        } else {
-            repeat
-        })
-    }
-
-    fn is_over(&self) -> bool {
-        let cannot_go_on =
-            self.attempts > 0 && matches!(self.kept.verdict, Verdict::Error | Verdict::Skipped);
-        cannot_go_on
-            || self.attempts >= self.wanted_attempts()
-            || (self.failed_attempts > 0 && self.runner.options.until_failure)
-    }
-
     fn count(&mut self, mut result: CaseResult) {
         if let (Some(doubt), Verdict::Passed | Verdict::Skipped) =
             (self.doubt.take(), result.verdict)
@@ -173,17 +144,7 @@ impl<'a> CaseRun<'a> {
                 "an earlier try {doubt} when it was cut off, and a second try cannot turn that into a pass"
             );
         }
-        self.attempts += 1;
-        let is_failure = result.verdict.is_failure();
-        if self.failed_attempts == 0 {
-            self.kept = result;
-        } else if result.verdict == Verdict::Error && self.kept.notes.len() < 20 {
-            self.kept.notes.push(format!(
-                "attempt {} could not be carried out: {}",
-                self.attempts, result.reason
-            ));
-        }
-        self.failed_attempts += u32::from(is_failure);
+        self.series.add(result);
     }
 
     /// Gives a note if the case may go on, which it may only after a lost connection.
@@ -242,7 +203,12 @@ impl<'a> CaseRun<'a> {
             reason: format!("{trouble}: {}", reason::compiler_complaint(log)),
             signature: Some(signature::of_job("build")),
             excerpt: Some(files::last_lines(log)),
-            evidence: self.files.write("build.log", log).into_iter().collect(),
+            evidence: self
+                .series
+                .files_for_the_next()
+                .write("build.log", log)
+                .into_iter()
+                .collect(),
             ..blank(self.case)
         }
     }

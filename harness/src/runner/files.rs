@@ -12,6 +12,7 @@ use crate::record::CaseResult;
 const EXCERPT_LINES: usize = 12;
 const EXCERPT_STREAMS: usize = 6;
 
+#[derive(Clone)]
 pub struct CaseFiles {
     run: Utf8PathBuf,
     /// Relative to `run`.
@@ -21,6 +22,18 @@ pub struct CaseFiles {
 impl CaseFiles {
     pub fn new(run: &Utf8Path, id: &str) -> Self {
         Self { run: run.to_owned(), folder: Utf8Path::new("cases").join(id) }
+    }
+
+    pub fn of_attempt(&self, number: u32) -> Self {
+        Self { run: self.run.clone(), folder: self.relative(&format!("attempt-{number}")) }
+    }
+
+    pub fn size(&self, relative: &Utf8Path) -> u64 {
+        fs::metadata(self.run.join(relative)).map_or(0, |file| file.len())
+    }
+
+    pub fn remove_all(&self) {
+        drop(fs::remove_dir_all(self.run.join(&self.folder)));
     }
 
     pub fn relative(&self, name: &str) -> Utf8PathBuf {

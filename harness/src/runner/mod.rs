@@ -8,6 +8,7 @@ mod collect;
 mod cores;
 mod files;
 mod launch;
+mod series;
 mod slots;
 mod sysroot;
 mod wrapper;
@@ -23,6 +24,7 @@ use tracing::Instrument;
 use crate::plan::Case;
 use crate::record::CaseResult;
 use crate::remote;
+use crate::scenario::Repetition;
 use crate::survey::Site;
 use build::Builds;
 use case::CaseRun;
@@ -30,8 +32,8 @@ use slots::Slots;
 
 pub enum Event<'a> {
     Started(&'a Case),
-    /// An attempt has failed and more are to come. However the run ends, the case has failed.
-    Failing(&'a CaseResult),
+    /// What a case that has more attempts to come would be recorded as, if the run ended now.
+    Interim(&'a CaseResult),
     Finished(&'a CaseResult),
 }
 
@@ -39,9 +41,8 @@ pub enum Event<'a> {
 pub struct Options {
     /// Cases at once, in all.
     pub jobs: Option<NonZeroU32>,
-    /// In place of the scenarios' `repeat`.
-    pub repeat: Option<u32>,
-    pub until_failure: bool,
+    /// In place of the scenarios' own.
+    pub repetition: Repetition,
     /// The same again when the run is resumed.
     pub run_id: i64,
     pub resumed: bool,

@@ -1,7 +1,5 @@
 //! The files that a node's rank wrappers read: what to run, where, and with what around it.
 
-use itertools::Itertools;
-
 use super::attempt::Attempt;
 use crate::plan::Executable;
 use crate::scenario::Command;
@@ -70,7 +68,6 @@ impl Attempt<'_> {
             let free = self.runner.sites[node.host].facts.as_ref()?.disk?.free_bytes;
             Some(free.saturating_sub(DISK_RESERVE) / u64::from(node.ranks) / 3 * 2)
         });
-        // Only the first failing attempt is examined.
-        shares.chain(self.files.is_none().then_some(0)).sorted().next().unwrap_or(1 << 40)
+        shares.min().unwrap_or(1 << 40)
     }
 }

@@ -2,6 +2,7 @@
 
 mod program;
 mod read;
+mod repetition;
 mod selector;
 mod sources;
 mod template;
@@ -19,6 +20,7 @@ use crate::target::{Arch, Bits};
 use crate::yaml::Node;
 pub use program::{Command, Program, ProgramKind};
 pub use read::load;
+pub use repetition::Repetition;
 pub use selector::{Selector, Subject, names_install};
 pub use sources::{Sources, Steps};
 pub use template::{Setting, Template};
@@ -53,7 +55,7 @@ pub struct Scenario {
     pub timeout: Duration,
     /// A job that prints nothing for this long is hung.
     pub silence: Option<Duration>,
-    pub repeat: u32,
+    pub repetition: Repetition,
     /// What `-fsanitize=` takes.
     pub sanitize: Vec<String>,
     pub cores: CoreBudget,

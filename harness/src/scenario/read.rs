@@ -9,7 +9,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::template::Scope;
-use super::{AXES, CoreBudget, MAX_CASES, Matrix, Program, Scenario, Selector, Setting, Where};
+use super::{
+    AXES, CoreBudget, MAX_CASES, Matrix, Program, Repetition, Scenario, Selector, Setting, Where,
+};
 use crate::mpi::Transport;
 use crate::target::{Arch, Bits};
 use crate::yaml::{self, Fields, Mistake, Node, unknown};
@@ -32,6 +34,7 @@ const KEYS: &[&str] = &[
     "timeout",
     "silence",
     "repeat",
+    "duration",
     "sanitize",
     "cores",
 ];
@@ -96,7 +99,11 @@ pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario, Mistake
         require: fields.list("require", |node| selector(node, &matrix, &vars))?,
         timeout: duration("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
         silence: duration("silence")?,
-        repeat: fields.optional("repeat", |node| node.parse(spelling::count))?.unwrap_or(1),
+        repetition: Repetition {
+            repeat: fields.optional("repeat", |node| node.parse(spelling::count))?,
+            duration: duration("duration")?,
+            until_failure: false,
+        },
         sanitize: fields.list("sanitize", |node| node.parse(sanitizer))?,
         cores: fields.optional("cores", cores)?.unwrap_or(DEFAULT_CORES),
         programs: own,

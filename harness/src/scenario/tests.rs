@@ -15,7 +15,7 @@ fn defaults() {
     let scenario = read("matrix: {program: latency}").unwrap();
     assert_eq!(scenario.name, "nightly");
     assert_eq!((scenario.matrix.ranks, scenario.matrix.nodes), (vec![2], vec![1]));
-    assert_eq!((scenario.timeout.as_secs(), scenario.repeat), (120, 1));
+    assert_eq!((scenario.timeout.as_secs(), scenario.repetition.most_attempts()), (120, 1));
 }
 
 #[test]

@@ -1,0 +1,4 @@
+//! What follows from many results taken together. Nothing here touches a host or prints.
+
+pub mod compare;
+pub mod patterns;

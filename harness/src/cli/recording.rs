@@ -1,0 +1,179 @@
+//! Takes checked inputs through every stage into a run's folder. `run` does this once; `narrow` and
+//! `bisect` do it for each of their trials, on hosts that stay connected.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::inputs::Checked;
+use crate::plan::{Case, Plan};
+use crate::record::{self, Entry, Header, Inputs, Journal, Verdict};
+use crate::report::{self, progress::Progress};
+use crate::runner::{self, Event, Runner};
+use crate::survey::Site;
+
+/// How far the reports may lag behind the journal.
+const REFRESH: Duration = Duration::from_secs(2);
+
+/// A run that has its inputs checked and its folder claimed.
+pub struct Recording {
+    pub checked: Checked,
+    pub folder: Utf8PathBuf,
+    journal: RefCell<Journal>,
+    options: runner::Options,
+    /// When resuming: the cases that have yet to finish.
+    undone: Option<HashSet<String>>,
+}
+
+/// Whether each case is printed as it finishes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Voice {
+    Aloud,
+    Quiet,
+}
+
+/// A whole, quiet run in `folder`. The sites keep their facts from one trial to the next, so a later
+/// trial must ask for no program or word size that the first did not.
+pub async fn trial(
+    inputs: Inputs,
+    sites: &mut [Site],
+    folder: &Utf8Path,
+) -> anyhow::Result<record::Run> {
+    Recording::fresh(inputs, Some(folder), None)?.carry_out(sites, Voice::Quiet).await?;
+    Ok(report::write_all(folder)?.run)
+}
+
+fn options(header: &Header, jobs: Option<NonZeroU32>, resumed: bool) -> runner::Options {
+    let run_id = header.started.as_microsecond();
+    runner::Options { jobs, run_id, resumed, repetition: header.inputs.repetition }
+}
+
+impl Recording {
+    /// Without `out`, in a new folder under `results/`.
+    pub fn fresh(
+        mut inputs: Inputs,
+        out: Option<&Utf8Path>,
+        jobs: Option<NonZeroU32>,
+    ) -> anyhow::Result<Self> {
+        let checked = Checked::load(&inputs)?;
+        for (input, scenario) in inputs.scenarios.iter_mut().zip(&checked.scenarios) {
+            (input.name, input.description) = (scenario.name.clone(), scenario.description.clone());
+        }
+        let folder = record::new_folder(out)?;
+        inputs.store(&folder, &checked.sources())?;
+        let header = Header {
+            format: record::FORMAT,
+            harness: env!("CARGO_PKG_VERSION").into(),
+            started: Timestamp::now(),
+            inputs,
+        };
+        let journal = RefCell::new(Journal::create(&folder, &header)?);
+        Ok(Self { options: options(&header, jobs, false), checked, folder, journal, undone: None })
+    }
+
+    pub fn resumed(folder: &Utf8Path, jobs: Option<NonZeroU32>) -> anyhow::Result<Self> {
+        let (journal, run) = Journal::reopen(folder)?;
+        let undone = run.outcomes().filter(|(_, outcome)| outcome.pending);
+        Ok(Self {
+            checked: Checked::load(&run.inputs())?,
+            folder: folder.to_owned(),
+            journal: RefCell::new(journal),
+            options: options(&run.header, jobs, true),
+            undone: run.was_planned.then(|| undone.map(|(id, _)| id.to_owned()).collect()),
+        })
+    }
+
+    /// Surveys those of `sites` that have not been yet, plans, and runs the cases.
+    pub async fn carry_out(&self, sites: &mut [Site], voice: Voice) -> anyhow::Result<()> {
+        report::write_all(&self.folder)?;
+        let plan = self.checked.plan(sites).await?;
+        let cases: Vec<&Case> = plan
+            .cases
+            .iter()
+            .filter(|case| self.undone.as_ref().is_none_or(|undone| undone.contains(&case.id)))
+            .collect();
+        self.enter_plan(sites, &cases)?;
+        let progress = (voice == Voice::Aloud).then(|| Progress::new(&cases));
+        let (is_stale, unwritable, error) =
+            (Cell::new(true), CancellationToken::new(), RefCell::new(Ok(())));
+        let listener = |event: Event| {
+            if let Event::Interim(result) | Event::Finished(result) = &event {
+                is_stale.set(true);
+                if let Err(failure) = self.journal.borrow_mut().append([Entry::Case(result)]) {
+                    *error.borrow_mut() = Err(failure);
+                    unwritable.cancel();
+                }
+            }
+            progress.iter().for_each(|progress| progress.listen(&event));
+        };
+        let runner = Runner::new(sites, &self.folder, self.options);
+        tokio::select! {
+            biased;
+            () = unwritable.cancelled() => {}
+            () = runner.run(cases.into_iter(), &listener) => {}
+            () = self.keep_reports_fresh(&is_stale) => {}
+        }
+        error.into_inner()?;
+        self.enforce_requirements(&plan)?;
+        self.journal.borrow_mut().append([Entry::Finished(Timestamp::now())])
+    }
+
+    fn enter_plan(&self, sites: &[Site], cases: &[&Case]) -> anyhow::Result<()> {
+        let mut journal = self.journal.borrow_mut();
+        // On resuming, a host that is down now must not erase what was known of it.
+        let hosts = sites
+            .iter()
+            .flat_map(|site| &site.facts)
+            .filter(|host| self.undone.is_none() || host.error.is_none());
+        journal.append(hosts.map(Entry::Host))?;
+        for batch in cases.chunks(1000) {
+            let results = batch.iter().map(|case| case.result()).map(|result| {
+                // A case whose host is still down can be resumed once more.
+                let pending =
+                    result.pending || (self.undone.is_some() && result.verdict == Verdict::Error);
+                record::CaseResult { pending, ..result }
+            });
+            journal.append(results.collect::<Vec<_>>().iter().map(Entry::Case))?;
+        }
+        journal.append([Entry::Planned(Timestamp::now())])
+    }
+
+    /// Never ends. A large run is rewritten less often, so that this costs a tenth of the time at most.
+    async fn keep_reports_fresh(&self, is_stale: &Cell<bool>) {
+        loop {
+            let started = Instant::now();
+            if is_stale.replace(false) {
+                let folder = self.folder.clone();
+                drop(tokio::task::spawn_blocking(move || report::write_all(&folder)).await);
+            }
+            tokio::time::sleep(REFRESH.max(9 * started.elapsed())).await;
+        }
+    }
+
+    /// A case may find only while running that it has to skip.
+    fn enforce_requirements(&self, plan: &Plan) -> anyhow::Result<()> {
+        if plan.requirements.is_empty() {
+            return Ok(());
+        }
+        let run = record::Run::open(&self.folder)?;
+        let skipped: HashSet<_> = run
+            .outcomes()
+            .filter(|(_, outcome)| outcome.verdict == Verdict::Skipped)
+            .map(|(id, _)| id)
+            .collect();
+        for requirement in &plan.requirements {
+            let matching = || plan.cases.iter().filter(|case| requirement.matches(case));
+            if matching().all(|case| skipped.contains(case.id.as_str())) {
+                for result in matching().filter_map(|case| run.case(&case.id).transpose()) {
+                    self.journal.borrow_mut().append([Entry::Case(&requirement.fail(result?))])?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
