@@ -4,6 +4,7 @@ pub mod diagnosis;
 pub mod doctor;
 mod json;
 mod junit;
+pub mod markdown;
 pub mod plan;
 pub mod progress;
 pub mod summary;

@@ -1,0 +1,3 @@
+//! Markdown, as GitLab and GitHub read it.
+
+pub mod text;
