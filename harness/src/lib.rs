@@ -5,6 +5,7 @@ mod analysis;
 mod cli;
 mod evidence;
 mod inventory;
+mod known;
 mod mpi;
 mod plan;
 mod postmortem;

@@ -32,10 +32,11 @@ def main(folder: Path) -> None:
         suite, test = tests[case["id"].rsplit("-", 1)[-1]]
         assert letters(suite.name) == letters(case["scenario"]), case
         assert test.classname.count(".") == 1, test.classname
-        assert [type(result) for result in test.result] == ELEMENTS[case["verdict"]], case
+        assert [type(result) for result in test.result] == ELEMENTS["skipped" if case["known"] else case["verdict"]], case
+        reason = case["reason"] + (f"known issue {case['known']}" if case["known"] else "")
         for result in test.result:
-            assert letters(result.message) == letters(case["reason"]), (result.message, case)
-            assert letters(result.text).startswith(letters(case["reason"])), (result.text, case)
+            assert letters(result.message) == letters(reason), (result.message, case)
+            assert letters(result.text).startswith(letters(reason)), (result.text, case)
 
 
 main(Path(sys.argv[1]))

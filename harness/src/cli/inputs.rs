@@ -8,6 +8,7 @@ use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use crate::inventory::{self, Inventory};
+use crate::known::KnownIssues;
 use crate::plan::{self, Filters, Plan, World};
 use crate::record::{Input, Inputs};
 use crate::scenario::{self, ProgramKind, Scenario, Selector};
@@ -38,6 +39,7 @@ pub struct Selection {
 pub struct Checked {
     pub scenarios: Vec<Arc<Scenario>>,
     pub inventory: Inventory,
+    pub known: KnownIssues,
     filters: Filters,
     /// The names given to `--only host=`.
     hosts: HashSet<String>,
@@ -58,16 +60,11 @@ impl InventoryArgument {
 
 impl Selection {
     pub fn inputs(&self, scenarios: &[Utf8PathBuf]) -> anyhow::Result<Inputs> {
-        let input = |path: &Utf8PathBuf| Input {
-            typed: path.clone(),
-            path: path.clone(),
-            ..Input::default()
-        };
         let inventory = self.inventory.path();
         let absolute = inventory.as_deref().map(camino::absolute_utf8).transpose()?;
         Ok(Inputs {
-            scenarios: scenarios.iter().map(input).collect(),
-            inventory: inventory.as_ref().map(input),
+            scenarios: scenarios.iter().map(|path| Input::at(path)).collect(),
+            inventory: inventory.as_deref().map(Input::at),
             inventory_folder: absolute.and_then(|path| Some(path.parent()?.to_owned())),
             only: self.only.clone(),
             require: self.require.clone(),
@@ -141,7 +138,9 @@ impl Checked {
             .filter_map(|pair| pair.strip_prefix("host="))
             .map(str::to_owned)
             .collect();
-        Ok(Self { scenarios, inventory, filters, hosts })
+        let known =
+            inputs.known.as_ref().map(|input| KnownIssues::load(&input.path)).transpose()?;
+        Ok(Self { known: known.unwrap_or_default(), scenarios, inventory, filters, hosts })
     }
 
     /// Each scenario's source files.

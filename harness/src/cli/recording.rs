@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 
 use super::inputs::Checked;
@@ -101,8 +102,10 @@ impl Recording {
         let progress = (voice == Voice::Aloud).then(|| Progress::new(&cases));
         let (is_stale, unwritable, error) =
             (Cell::new(true), CancellationToken::new(), RefCell::new(Ok(())));
-        let listener = |event: Event| {
-            if let Event::Interim(result) | Event::Finished(result) = &event {
+        let listener = |mut event: Event| {
+            if let Event::Interim(case, result) | Event::Finished(case, result) = &mut event {
+                let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+                self.checked.known.explain(&case.subject(), result, today);
                 is_stale.set(true);
                 if let Err(failure) = self.journal.borrow_mut().append([Entry::Case(result)]) {
                     *error.borrow_mut() = Err(failure);
@@ -120,6 +123,7 @@ impl Recording {
         }
         error.into_inner()?;
         self.enforce_requirements(&plan)?;
+        self.note_stale_issues(&plan)?;
         self.journal.borrow_mut().append([Entry::Finished(Timestamp::now())])
     }
 
@@ -153,6 +157,25 @@ impl Recording {
             }
             tokio::time::sleep(REFRESH.max(9 * started.elapsed())).await;
         }
+    }
+
+    fn note_stale_issues(&self, plan: &Plan) -> anyhow::Result<()> {
+        if self.checked.known.is_empty() {
+            return Ok(());
+        }
+        let run = record::Run::open(&self.folder)?;
+        let (mut passed, mut failed) = (Vec::new(), Vec::new());
+        for case in &plan.cases {
+            match run.case(&case.id)? {
+                Some(result) if result.verdict.is_failure() => {
+                    failed.push((case.subject(), result))
+                }
+                Some(result) if result.verdict == Verdict::Passed => passed.push(case.subject()),
+                _ => {}
+            }
+        }
+        let notes = self.checked.known.no_longer_seen(&passed, &failed);
+        self.journal.borrow_mut().append(notes.iter().map(|note| Entry::Note(note)))
     }
 
     /// A case may find only while running that it has to skip.

@@ -8,7 +8,7 @@ use super::interrupts::Interrupts;
 use super::recording::{Recording, Voice};
 use super::{Exit, complain};
 use crate::plan::TooManyCases;
-use crate::record::{self, Inputs};
+use crate::record::{self, Input, Inputs};
 use crate::report::{self, progress::say, summary};
 use crate::scenario::Repetition;
 use crate::survey::Site;
@@ -42,11 +42,14 @@ pub struct Run {
     /// Cases at once, on all hosts together [default: as many as the slots allow]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU32>,
+    /// Failures that this file lists do not fail the run
+    #[arg(long, value_name = "FILE")]
+    known: Option<Utf8PathBuf>,
     /// Run only the cases that failed or were errors in this run; its own inputs serve unless scenarios are given
     #[arg(long, value_name = "RUN")]
     failed: Option<Utf8PathBuf>,
     /// Run what an interrupted run left undone, into the same folder
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "out", "repeat", "duration", "until_failure", "failed"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "out", "repeat", "duration", "until_failure", "known", "failed"])]
     resume: Option<Utf8PathBuf>,
 }
 
@@ -92,6 +95,7 @@ impl Run {
         let Self { repeat, duration, until_failure, .. } = *self;
         let inputs = Inputs {
             repetition: Repetition { repeat, duration, until_failure },
+            known: self.known.as_deref().map(Input::at),
             ..self.selection.inputs(&self.scenarios)?
         };
         let Some(earlier) = &self.failed else { return Ok(inputs) };

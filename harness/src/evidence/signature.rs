@@ -59,7 +59,7 @@ pub fn of_failure(failure: &Failure) -> String {
             None => by_stack("abort", failure).unwrap_or_else(|| by_message("abort")),
         },
         FailureKind::WrongData => match &failure.check {
-            Some(check) => signature("data", check, check),
+            Some(check) => of_check(check),
             None => by_message("data"),
         },
         FailureKind::MpiError => by_message("mpi"),
@@ -87,6 +87,23 @@ pub fn of_hang(groups: &[StackGroup]) -> String {
 /// For a failure that is no one process's, such as a cut-off table or a fall-back.
 pub fn of_job(kind: &str) -> String {
     signature("job", kind, kind)
+}
+
+pub fn is_of_job(signature: &str) -> bool {
+    signature.split('-').nth(1) == Some("job")
+}
+
+pub fn of_check(check: &str) -> String {
+    signature("data", check, check)
+}
+
+/// As a user has typed it.
+pub fn checked(text: &str) -> Result<String, String> {
+    match regex::regex!(r"^(v\d+)-\S+$").captures(text) {
+        Some(found) if &found[1] == VERSION => Ok(text.to_owned()),
+        Some(_) => Err(format!("`{text}` is of another version; this harness makes {VERSION}")),
+        None => Err(format!("`{text}` is not a signature; copy it whole from the failure")),
+    }
 }
 
 /// Whether two signatures are equal, but for a faulting line that only one of them knows.

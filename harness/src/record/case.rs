@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::failure::{Failure, StackGroup};
+use crate::known::KnownIssue;
 use crate::mpi::Proof;
 use crate::programs::Measurement;
 use crate::scenario::Params;
@@ -57,8 +58,13 @@ pub struct CaseResult {
     /// Failing attempts after the first, which the other fields describe.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub later_failures: Vec<FailedAttempt>,
-    /// The known issue that explains its failure.
+    /// The known issues that explain its failure, for a person.
     pub known: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub known_issues: Vec<KnownIssue>,
+    /// Every data check that failed. `failures` has only each rank's first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<String>,
     pub last_size: Option<u64>,
     /// The size that was being sent when it failed.
     pub first_bad_size: Option<u64>,

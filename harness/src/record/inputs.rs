@@ -18,6 +18,8 @@ pub struct Inputs {
     pub inventory: Option<Input>,
     /// Where the inventory stood. An `ssh_config` is not copied, and stays relative to that.
     pub inventory_folder: Option<Utf8PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known: Option<Input>,
     pub only: Vec<String>,
     pub require: Vec<String>,
     /// The ids of the only cases to run, when these are an earlier run's failures.
@@ -49,6 +51,7 @@ impl Inputs {
         for (number, (scenario, sources)) in self.scenarios.iter_mut().zip(sources).enumerate() {
             scenario.store(folder, &format!("inputs/scenario-{}", number + 1), sources)?;
         }
+        self.known.iter_mut().try_for_each(|known| known.store(folder, "inputs/known", &[]))?;
         self.inventory.iter_mut().try_for_each(|inventory| inventory.store(folder, "inputs", &[]))
     }
 
@@ -66,6 +69,7 @@ impl Inputs {
             cases: Some(failed.map(|(id, _)| id.to_owned()).collect()),
             scenarios: if has_own_scenarios { self.scenarios } else { old.scenarios },
             repetition: self.repetition.or(old.repetition),
+            known: self.known.or(old.known),
             require: [old.require, self.require].concat(),
             inventory,
             inventory_folder,
@@ -90,6 +94,10 @@ impl Inputs {
 }
 
 impl Input {
+    pub fn at(path: &Utf8Path) -> Self {
+        Self { typed: path.to_owned(), path: path.to_owned(), ..Self::default() }
+    }
+
     fn store(
         &mut self,
         folder: &Utf8Path,

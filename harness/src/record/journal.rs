@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, bail};
 use camino::{Utf8Path, Utf8PathBuf};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub enum Entry<'a> {
     Run(&'a Header),
     Host(&'a HostFacts),
     Case(&'a CaseResult),
+    /// Something to say of the run as a whole.
+    Note(&'a str),
     /// Every case has been entered.
     Planned(Timestamp),
     /// The run went on to its end.
@@ -42,6 +44,7 @@ enum Stored {
         pending: bool,
         known: Option<serde::de::IgnoredAny>,
     },
+    Note(String),
     Planned(serde::de::IgnoredAny),
     Finished(Timestamp),
 }
@@ -65,6 +68,7 @@ pub struct Run {
     pub folder: Utf8PathBuf,
     pub header: Header,
     pub hosts: IndexMap<String, HostFacts>,
+    pub notes: IndexSet<String>,
     pub was_planned: bool,
     pub finished: Option<Timestamp>,
     index: IndexMap<String, Indexed>,
@@ -150,6 +154,7 @@ impl Run {
         let header = header(&line).with_context(|| format!("{path}:1"))?;
         let (mut hosts, mut index, mut was_planned, mut finished) =
             (IndexMap::new(), IndexMap::new(), false, None);
+        let mut notes = IndexSet::new();
         for number in 2.. {
             line.clear();
             let bytes = length..length + reader.read_until(b'\n', &mut line)? as u64;
@@ -167,6 +172,7 @@ impl Run {
                     let outcome = Outcome { verdict, pending, is_known: known.is_some() };
                     index.insert(id, Indexed { outcome, bytes });
                 }
+                Stored::Note(note) => drop(notes.insert(note)),
                 Stored::Planned(_) => was_planned = true,
                 Stored::Finished(time) => finished = Some(time),
             }
@@ -175,6 +181,7 @@ impl Run {
             folder: folder.to_owned(),
             header,
             hosts,
+            notes,
             was_planned,
             finished,
             index,
@@ -186,7 +193,9 @@ impl Run {
     /// Its inputs, to be read from its own copies.
     pub fn inputs(&self) -> Inputs {
         let mut inputs = self.header.inputs.clone();
-        for input in inputs.scenarios.iter_mut().chain(&mut inputs.inventory) {
+        for input in
+            inputs.scenarios.iter_mut().chain(&mut inputs.inventory).chain(&mut inputs.known)
+        {
             input.path = self.folder.join(&input.stored);
         }
         inputs

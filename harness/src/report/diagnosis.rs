@@ -11,7 +11,7 @@ use crate::analysis::patterns::Pattern;
 use crate::evidence::failure::{Failure, Frame};
 use crate::evidence::{culprit, reason};
 use crate::record::{CaseResult, FailedAttempt, Inputs};
-use crate::script;
+use crate::{known, script};
 
 const MOST_FRAMES: usize = 12;
 const MOST_PROCESSES: usize = 4;
@@ -47,6 +47,9 @@ pub fn of_case(
 
     let mut facts =
         patterns.iter().map(|pattern| ("pattern", pattern.text.clone())).unique().collect_vec();
+    if case.failed_checks.len() > 1 {
+        facts.push(("checks", format!("these failed: {}", case.failed_checks.join(", "))));
+    }
     if case.failures.is_empty() {
         facts.extend(case.hint.clone().map(|hint| ("meaning", hint)));
         facts.extend(case.signature.clone().map(|signature| ("signature", signature)));
@@ -85,6 +88,8 @@ pub fn of_case(
         facts.extend(
             inputs.rerun_command(&case.scenario, &case.id).map(|command| ("rerun", command)),
         );
+        let entry = known::entry_for(case).filter(|_| case.known.is_none());
+        facts.extend(entry.map(|entry| ("for --known", entry)));
     }
     if !facts.is_empty() {
         text += &format!("\n{}", labelled(&facts));

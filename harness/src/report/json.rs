@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use indexmap::IndexSet;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
@@ -22,6 +23,7 @@ struct Document<'a> {
     hosts: Vec<&'a HostFacts>,
     #[serde(serialize_with = "cases")]
     cases: &'a Run,
+    notes: &'a IndexSet<String>,
     patterns: &'a [Pattern],
     #[serde(skip_serializing_if = "Option::is_none")]
     comparison: Option<&'a Comparison>,
@@ -38,6 +40,7 @@ pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
         inputs: &run.header.inputs,
         hosts: run.hosts.values().collect(),
         cases: run,
+        notes: &run.notes,
         patterns: &findings.patterns,
         comparison: findings.comparison.as_ref(),
     };

@@ -48,8 +48,11 @@ fn test_case(
     let name =
         attribute(&format!("{} [{}]", case.name, case.id.rsplit('-').next().unwrap_or_default()));
     let time = Duration::saturating_seconds_f64(case.seconds);
-    let (kind, message) = (case.verdict.to_string(), attribute(&case.reason));
+    let known = case.known.as_ref().map(|issues| format!(" (known issue: {issues})"));
+    let reason = format!("{}{}", case.reason, known.unwrap_or_default());
+    let (kind, message) = (case.verdict.to_string(), attribute(&reason));
     let mut test = match case.verdict {
+        _ if case.known.is_some() => TestCaseBuilder::skipped_with_cause(&name, "known", &message),
         Verdict::Passed => TestCaseBuilder::success(&name, time),
         Verdict::Skipped => TestCaseBuilder::skipped_with_cause(&name, &kind, &message),
         Verdict::Error => TestCaseBuilder::error(&name, time, &kind, &message),
@@ -65,11 +68,8 @@ fn test_case(
         test.set_filepath(&attribute(scenario.typed.as_str()));
     }
 
-    let described = content(&format!(
-        "{}\n{}",
-        case.reason,
-        diagnosis::of_case(case, patterns, folder, inputs)
-    ));
+    let described =
+        content(&format!("{reason}\n{}", diagnosis::of_case(case, patterns, folder, inputs)));
     if case.verdict == Verdict::Passed {
         return test.set_system_out(&described).build();
     }

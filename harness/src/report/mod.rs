@@ -2,6 +2,7 @@
 
 pub mod diagnosis;
 pub mod doctor;
+mod groups;
 mod json;
 mod junit;
 pub mod markdown;

@@ -40,8 +40,8 @@ impl Progress {
     pub fn listen(&self, event: &Event) {
         match event {
             Event::Started(case) => self.bar.set_message(one_line(&case.name)),
-            Event::Interim(result) => self.bar.set_message(one_line(&result.reason)),
-            Event::Finished(result) => {
+            Event::Interim(_, result) => self.bar.set_message(one_line(&result.reason)),
+            Event::Finished(_, result) => {
                 self.bar.inc(1);
                 self.bar.suspend(|| say(&line(result)));
             }
@@ -70,6 +70,13 @@ pub fn label(verdict: Verdict) -> StyledObject<String> {
     }
 }
 
+pub fn label_of(case: &CaseResult) -> StyledObject<String> {
+    match case.known {
+        Some(_) => style(format!("{:>8}", "KNOWN")).bold().yellow(),
+        None => label(case.verdict),
+    }
+}
+
 pub fn title(case: &CaseResult) -> String {
     one_line(&format!("{}: {}", case.scenario, case.name))
 }
@@ -85,5 +92,5 @@ fn line(case: &CaseResult) -> String {
     let marks: String = marks.into_iter().flatten().map(|mark| format!(" ({mark})")).collect();
     let rate = case.failure_rate.map(|rate| format!(" ({rate})")).unwrap_or_default();
     let marks = style(marks + &rate).dim();
-    format!("{} {:>6.2}s  {}{marks}", label(case.verdict), case.seconds, title(case))
+    format!("{} {:>6.2}s  {}{marks}", label_of(case), case.seconds, title(case))
 }

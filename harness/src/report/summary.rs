@@ -6,7 +6,8 @@ use console::style;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::progress::{label, title};
+use super::groups::finding_key;
+use super::progress::{label_of, title};
 use super::text::{counted, indented, one_line, printable};
 use super::{Findings, diagnosis};
 use crate::record::Verdict;
@@ -38,15 +39,11 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
             group.count += 1;
             group.titles.extend((group.titles.len() < MOST_TITLES).then(|| title(&case)));
         };
-        let heading = |text: &str| format!("{} {}", label(case.verdict), one_line(text));
-        if case.verdict.is_failure() {
-            // A failure of the job as a whole has a broad signature, and only its reason tells more.
-            let own_reason =
-                if case.failures.is_empty() && case.stacks.is_empty() { &case.reason } else { "" };
-            let signatures =
-                case.failures.iter().map(|failure| &failure.signature).chain([&case.signature]);
-            let key = format!("{:?}{own_reason}", signatures.sorted().dedup().collect_vec());
-            join(&mut failures, &key, &|| {
+        let heading = |text: &str| format!("{} {}", label_of(&case), one_line(text));
+        if let Some(issues) = &case.known {
+            join(&mut untested, issues, &|| (heading(issues), String::new()));
+        } else if case.verdict.is_failure() {
+            join(&mut failures, &finding_key(&case), &|| {
                 (
                     heading(&case.reason),
                     diagnosis::of_case(
@@ -59,16 +56,14 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
             });
         } else if case.verdict == Verdict::Passed {
             for note in &case.notes {
-                join(&mut caveats, note, &|| {
-                    (format!("{:>8} {}", style("NOTE").bold(), one_line(note)), String::new())
-                });
+                join(&mut caveats, note, &|| (noted(note), String::new()));
             }
         } else {
             join(&mut untested, &case.reason, &|| (heading(&case.reason), String::new()));
         }
     }
 
-    let mut text = String::new();
+    let mut text: String = run.notes.iter().map(|note| format!("\n{}\n", noted(note))).collect();
     for group in [caveats, untested, failures].into_iter().flat_map(IndexMap::into_values) {
         let _ = writeln!(text, "\n{}", group.heading);
         let more = (group.count > group.titles.len())
@@ -76,9 +71,11 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
         let titles = group.titles.into_iter().chain(more).join("\n");
         text += &indented(&format!("{titles}\n{}", printable(&group.body)), "         ");
     }
-    let counts = run.outcomes().map(|(_, outcome)| outcome.verdict).counts();
-    let totals =
-        counts.iter().sorted().map(|(verdict, count)| format!("{count} {verdict}")).join(", ");
+    let counts = run.outcomes().counts_by(|(_, outcome)| (outcome.verdict, outcome.is_known));
+    let mut totals = counts.into_iter().sorted().map(|((verdict, is_known), count)| {
+        format!("{count} {verdict}{}", if is_known { " (known)" } else { "" })
+    });
+    let totals = totals.join(", ");
     let _ = write!(
         text,
         "\n{}{}{totals}",
@@ -87,4 +84,8 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
     );
     let _ = write!(text, "\nReports: {0}/junit.xml, {0}/run.json", run.folder);
     Ok(text)
+}
+
+fn noted(note: &str) -> String {
+    format!("{:>8} {}", style("NOTE").bold(), one_line(note))
 }

@@ -175,6 +175,7 @@ impl<'a> Attempt<'a> {
                 .map(|(_, library)| library)
                 .unique_by(|library| (library.path.clone(), library.sha256.clone()))
                 .collect(),
+            failed_checks: reading.wrong.iter().map(|wrong| wrong.check.clone()).unique().collect(),
             last_size: reading.last_size,
             first_bad_size: reading
                 .size_in_flight

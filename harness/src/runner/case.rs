@@ -120,8 +120,8 @@ impl<'a> CaseRun<'a> {
                     job: Some((id, boots.collect())),
                 })?,
             );
-            if let Some(result) = self.series.news() {
-                listener(Event::Interim(&result));
+            if let Some(mut result) = self.series.news() {
+                listener(Event::Interim(case, &mut result));
             }
         }
         Ok(())

@@ -33,8 +33,8 @@ use slots::Slots;
 pub enum Event<'a> {
     Started(&'a Case),
     /// What a case that has more attempts to come would be recorded as, if the run ended now.
-    Interim(&'a CaseResult),
-    Finished(&'a CaseResult),
+    Interim(&'a Case, &'a mut CaseResult),
+    Finished(&'a Case, &'a mut CaseResult),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -96,11 +96,11 @@ impl<'a> Runner<'a> {
             stream::iter(queue).for_each_concurrent(
                 self.slots.of(hosts[0]) as usize + 1,
                 |(case, work)| async move {
-                    let result = CaseRun::new(self, case, work)
+                    let mut result = CaseRun::new(self, case, work)
                         .run(listener)
                         .instrument(tracing::info_span!("case", id = case.id))
                         .await;
-                    listener(Event::Finished(&result));
+                    listener(Event::Finished(case, &mut result));
                 },
             )
         });

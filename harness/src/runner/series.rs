@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::files::CaseFiles;
 use crate::record::{CaseResult, FailedAttempt, Verdict};
@@ -101,6 +102,8 @@ impl Series {
             let (attempt, reason) = (self.attempts, &result.reason);
             kept.notes.push(format!("attempt {attempt} could not be carried out: {reason}"));
         }
+        let checks = kept.failed_checks.iter().chain(&result.failed_checks);
+        kept.failed_checks = checks.unique().cloned().collect();
         let is_new = self.signatures.len() > known_signatures;
         if !result.verdict.is_failure() || (!is_new && kept.later_failures.len() + 1 >= MOST_KEPT) {
             return files.remove_all();

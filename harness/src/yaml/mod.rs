@@ -31,6 +31,11 @@ struct Source {
 }
 
 pub fn load(path: &Utf8Path) -> Result<Node, Mistake> {
+    load_possibly_empty(path).and_then(not_empty)
+}
+
+/// A file with nothing but comments gives null.
+pub fn load_possibly_empty(path: &Utf8Path) -> Result<Node, Mistake> {
     let mut bytes = Vec::new();
     fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -39,7 +44,7 @@ pub fn load(path: &Utf8Path) -> Result<Node, Mistake> {
         return Err(Mistake::in_file(path, "the file is larger than the limit of 1 MiB"));
     }
     match String::from_utf8(bytes) {
-        Ok(text) => parse(path, &text),
+        Ok(text) => tree(path, &text),
         Err(error) => {
             let at = error.utf8_error().valid_up_to();
             let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
@@ -49,7 +54,16 @@ pub fn load(path: &Utf8Path) -> Result<Node, Mistake> {
     }
 }
 
+#[cfg(test)]
 pub fn parse(path: &Utf8Path, text: &str) -> Result<Node, Mistake> {
+    tree(path, text).and_then(not_empty)
+}
+
+fn not_empty(root: Node) -> Result<Node, Mistake> {
+    if root.is_null() { Err(root.mistake("the file is empty")) } else { Ok(root) }
+}
+
+fn tree(path: &Utf8Path, text: &str) -> Result<Node, Mistake> {
     let text = text.trim_start_matches('\u{feff}').to_owned();
     let source = Arc::new(Source { path: path.to_owned(), text });
     let options = serde_saphyr::options! {
@@ -67,9 +81,6 @@ pub fn parse(path: &Utf8Path, text: &str) -> Result<Node, Mistake> {
     };
     let tree: Spanned<Parsed> = serde_saphyr::from_str_with_options(&source.text, options)
         .map_err(|error| explain(&source, &error))?;
-    if matches!(tree.value, Parsed::Null) {
-        return Err(Mistake::at(&source, 0..0, "the file is empty"));
-    }
     Ok(attach(&source, tree))
 }
 

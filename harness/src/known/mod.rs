@@ -1,0 +1,219 @@
+//! Failures that someone has already accepted, and the file that lists them.
+
+use camino::Utf8Path;
+use itertools::Itertools;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::evidence::failure::Failure;
+use crate::evidence::{reason, signature};
+use crate::record::CaseResult;
+use crate::scenario::{Selector, Subject};
+use crate::yaml::{self, Mistake, Node};
+
+#[derive(Default)]
+pub struct KnownIssues(Vec<Entry>);
+
+/// What a run keeps of an issue that explained a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KnownIssue {
+    pub title: Option<String>,
+    pub link: String,
+    /// The last day on which it holds, in UTC.
+    pub expires: Option<Date>,
+}
+
+struct Entry {
+    issue: KnownIssue,
+    signatures: Vec<String>,
+    reason: Option<WildMatch>,
+    params: Selector,
+}
+
+/// One of the ways in which a case failed. Each needs an explanation of its own.
+struct Symptom {
+    signature: String,
+    reason: String,
+}
+
+impl KnownIssues {
+    pub fn load(path: &Utf8Path) -> Result<Self, Mistake> {
+        Self::read(&yaml::load_possibly_empty(path)?)
+    }
+
+    fn read(root: &Node) -> Result<Self, Mistake> {
+        match root {
+            _ if root.is_null() => Ok(Self::default()),
+            _ if root.is_list() => root.each(Entry::read).map(Self),
+            _ => Err(root.mistake("expected a list of known issues, each starting with `- `")),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Marks a failed case as known, if issues that still hold explain every way in which it failed.
+    pub fn explain(&self, subject: &Subject, result: &mut CaseResult, today: Date) {
+        let (mut explaining, mut is_explained) = (Vec::new(), true);
+        for symptom in symptoms(result) {
+            let (expired, holding): (Vec<_>, Vec<_>) = self
+                .0
+                .iter()
+                .filter(|entry| entry.params.matches(subject) && entry.describes(&symptom))
+                .map(|entry| &entry.issue)
+                .partition(|issue| issue.has_expired(today));
+            explaining.extend(holding.first().copied().filter(|issue| !explaining.contains(issue)));
+            is_explained &= !holding.is_empty();
+            if let (None, Some(issue)) = (holding.first(), expired.first()) {
+                result.notes.push(format!("this known issue has expired: {issue}"));
+            }
+        }
+        if is_explained && !explaining.is_empty() {
+            result.known = Some(explaining.iter().join("; "));
+            result.known_issues = explaining.into_iter().cloned().collect();
+        } else {
+            let partly =
+                |issue| format!("a known issue explains only a part of this failure: {issue}");
+            result.notes.extend(explaining.into_iter().map(partly));
+        }
+        result.notes.dedup();
+    }
+
+    /// A sentence for each issue that none of the `failed` cases showed, though it covers some that `passed`.
+    pub fn no_longer_seen(
+        &self,
+        passed: &[Subject],
+        failed: &[(Subject, CaseResult)],
+    ) -> Vec<String> {
+        let unseen = self.0.iter().filter(|entry| {
+            !failed.iter().any(|(subject, result)| {
+                entry.params.matches(subject)
+                    && symptoms(result).iter().any(|symptom| entry.describes(symptom))
+            })
+        });
+        let sentence = |entry: &Entry| {
+            let count = passed.iter().filter(|subject| entry.params.matches(subject)).count();
+            let issue = &entry.issue;
+            (count > 0).then(|| {
+                format!(
+                    "this known issue no longer happens, and {count} of the cases that it covers \
+                     passed; remove it if it is fixed: {issue}"
+                )
+            })
+        };
+        unseen.filter_map(sentence).collect()
+    }
+}
+
+/// A line for a file of known issues that explains this case and those that fail like it.
+pub fn entry_for(result: &CaseResult) -> Option<String> {
+    let symptoms = symptoms(result);
+    let signatures = symptoms.iter().map(|symptom| &symptom.signature).unique().collect_vec();
+    let matcher = match (&signatures[..], symptoms.first()?) {
+        // Only the reason tells one failure of a whole job from another.
+        ([only], symptom) if signature::is_of_job(only) => {
+            let clause = symptom.reason.split("; ").next().unwrap_or_default();
+            let words = regex::regex!(r"\b\d[\d.]*").replace_all(clause, "*");
+            format!("{only}, reason: {}", serde_json::Value::from(words))
+        }
+        ([only], _) => (*only).clone(),
+        _ => format!("[{}]", signatures.iter().join(", ")),
+    };
+    Some(format!("- {{signature: {matcher}, link: not reported yet}}"))
+}
+
+fn symptoms(result: &CaseResult) -> Vec<Symptom> {
+    let later =
+        result.later_failures.iter().map(|one| (&one.signature, &one.reason, &one.failures));
+    let attempts = [(&result.signature, &result.reason, &result.failures)].into_iter().chain(later);
+    let mut symptoms = Vec::new();
+    for (first, reason, failures) in attempts.filter(|_| result.verdict.is_failure()) {
+        let signature = first.clone().unwrap_or_default();
+        // The attempt's reason tells of all its bugs, and so serves only where there is one.
+        let bugs = reason::by_signature(failures);
+        if bugs.len() <= 1 || failures.iter().all(|failure| failure.signature != *first) {
+            symptoms.push(Symptom { signature, reason: reason.clone() });
+        }
+        let untold = bugs.iter().filter(|same| bugs.len() > 1 || same[0].signature != *first);
+        symptoms.extend(untold.map(|same| Symptom::of_process(same[0])));
+    }
+    // A probe goes on after a wrong result, and a rank's failure is only its first.
+    let checks =
+        result.failed_checks.iter().map(|check| (signature::of_check(check), check.as_str()));
+    let counted = result.signatures.keys().map(|signature| (signature.clone(), ""));
+    for (signature, reason) in checks.chain(counted) {
+        if symptoms.iter().all(|symptom| symptom.signature != signature) {
+            symptoms.push(Symptom { signature, reason: reason.into() });
+        }
+    }
+    symptoms
+}
+
+impl Symptom {
+    fn of_process(failure: &Failure) -> Self {
+        Self {
+            signature: failure.signature.clone().unwrap_or_default(),
+            reason: reason::of_failures(std::slice::from_ref(failure)),
+        }
+    }
+}
+
+impl Entry {
+    fn read(node: &Node) -> Result<Self, Mistake> {
+        let fields = node.fields(&["title", "link", "expires", "signature", "reason", "params"])?;
+        let signatures = fields.list("signature", |node| node.parse(signature::checked))?;
+        let reason = fields.optional("reason", |node| node.parse(words_of_a_reason))?;
+        if signatures.is_empty() && reason.is_none() {
+            return Err(
+                node.mistake("this would accept any failure; give a `signature` or a `reason`")
+            );
+        }
+        // One file serves many scenarios, so any key may be some scenario's variable.
+        let mut params = Selector::default();
+        fields.map("params", |key, values| {
+            let key = key.text()?;
+            if values.items().is_empty() {
+                return Err(values.mistake("give at least one value"));
+            }
+            values.each(|value| value.parse(|value| params.allow(key, value, [key].into_iter())))
+        })?;
+        let date = |text: &str| text.parse().map_err(|_| format!("write `{text}` as YYYY-MM-DD"));
+        let issue = KnownIssue {
+            title: fields.optional("title", Node::string)?,
+            link: fields.required("link")?.string()?,
+            expires: fields.optional("expires", |node| node.parse(date))?,
+        };
+        Ok(Self { issue, signatures, reason, params })
+    }
+
+    fn describes(&self, symptom: &Symptom) -> bool {
+        let is_same = |signature: &String| signature::same_bug(signature, &symptom.signature);
+        (self.signatures.is_empty() || self.signatures.iter().any(is_same))
+            && self.reason.as_ref().is_none_or(|words| words.matches(&symptom.reason))
+    }
+}
+
+fn words_of_a_reason(text: &str) -> Result<WildMatch, String> {
+    if !text.contains(char::is_alphanumeric) {
+        return Err("this would accept any failure; give some words of its reason".into());
+    }
+    Ok(WildMatch::new_case_insensitive(&format!("*{}*", text.trim())))
+}
+
+impl KnownIssue {
+    pub fn has_expired(&self, today: Date) -> bool {
+        self.expires.is_some_and(|last_day| last_day < today)
+    }
+}
+
+impl std::fmt::Display for KnownIssue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let until = self.expires.map(|day| format!("until {day}"));
+        f.write_str(&self.title.iter().chain([&self.link]).chain(&until).join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests;
