@@ -1,4 +1,5 @@
 //! What follows from many results taken together. Nothing here touches a host or prints.
 
 pub mod compare;
+pub mod conclusion;
 pub mod patterns;

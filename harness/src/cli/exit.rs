@@ -1,6 +1,7 @@
 //! Exit codes. Pipelines depend on these.
 
-use crate::record::{Outcome, Run, Verdict};
+use crate::analysis::conclusion::Conclusion;
+use crate::record::Run;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -20,15 +21,11 @@ pub enum Exit {
 
 impl Exit {
     pub fn of_run(run: &Run) -> Self {
-        let any = |is: fn(Outcome) -> bool| run.outcomes().any(|(_, outcome)| is(outcome));
-        if any(Outcome::is_unexplained_failure) {
-            Self::Failure
-        } else if any(|outcome| outcome.verdict == Verdict::Error) || !run.is_complete() {
-            Self::Incomplete
-        } else if any(|outcome| outcome.verdict != Verdict::Skipped) {
-            Self::Success
-        } else {
-            Self::NothingRan
+        match Conclusion::of(run) {
+            Conclusion::Passed => Self::Success,
+            Conclusion::Failed => Self::Failure,
+            Conclusion::Incomplete => Self::Incomplete,
+            Conclusion::NothingRan => Self::NothingRan,
         }
     }
 }

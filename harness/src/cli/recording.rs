@@ -91,7 +91,7 @@ impl Recording {
 
     /// Surveys those of `sites` that have not been yet, plans, and runs the cases.
     pub async fn carry_out(&self, sites: &mut [Site], voice: Voice) -> anyhow::Result<()> {
-        report::write_all(&self.folder)?;
+        report::refresh(&self.folder)?;
         let plan = self.checked.plan(sites).await?;
         let cases: Vec<&Case> = plan
             .cases
@@ -153,7 +153,7 @@ impl Recording {
             let started = Instant::now();
             if is_stale.replace(false) {
                 let folder = self.folder.clone();
-                drop(tokio::task::spawn_blocking(move || report::write_all(&folder)).await);
+                drop(tokio::task::spawn_blocking(move || report::refresh(&folder)).await);
             }
             tokio::time::sleep(REFRESH.max(9 * started.elapsed())).await;
         }

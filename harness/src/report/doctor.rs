@@ -49,7 +49,7 @@ fn section(title: &str, text: &str) -> String {
     format!("{}\n{}", console::style(printable(title)).bold(), indented(&printable(text), "  "))
 }
 
-fn facts(host: &HostFacts) -> Vec<(&'static str, String)> {
+pub(super) fn facts(host: &HostFacts) -> Vec<(&'static str, String)> {
     let devices = &host.devices;
     let present = [("knem", devices.knem), ("xpmem", devices.xpmem), ("mx", devices.mx)]
         .into_iter()

@@ -52,6 +52,11 @@ impl Findings {
 
 /// Writes every report in a run's folder, each all at once.
 pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Findings> {
+    refresh(folder)
+}
+
+/// Writes the reports that are kept fresh while a run goes on.
+pub fn refresh(folder: &Utf8Path) -> anyhow::Result<Findings> {
     // Or a refresh that began earlier could replace the final reports with older ones.
     static WRITING: Mutex<()> = Mutex::new(());
     let _turn = WRITING.lock();
