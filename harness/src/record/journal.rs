@@ -2,7 +2,7 @@
 //! finished, and its last entry counts.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{CaseResult, FORMAT, Inputs, Verdict};
 use crate::survey::HostFacts;
 
-pub(super) const FILE: &str = "journal.jsonl";
+pub const FILE: &str = "journal.jsonl";
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -90,6 +90,17 @@ pub struct Outcome {
 struct Indexed {
     outcome: Outcome,
     bytes: Range<u64>,
+}
+
+impl Header {
+    /// Reads nothing else of the run in `folder`.
+    pub fn read(folder: &Utf8Path) -> anyhow::Result<Self> {
+        const LONGEST: u64 = 16 << 20;
+        let mut line = Vec::new();
+        BufReader::new(File::open(folder.join(FILE))?.take(LONGEST))
+            .read_until(b'\n', &mut line)?;
+        header(&line)
+    }
 }
 
 impl Outcome {

@@ -14,7 +14,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram, Verdict};
 pub use inputs::{Input, Inputs, normalised};
-pub use journal::{Entry, Header, Journal, Outcome, Run};
+pub use journal::{Entry, FILE as JOURNAL, Header, Journal, Outcome, Run};
 
 /// The version of the journal and of `run.json`. Adding a field does not change it.
 pub const FORMAT: u32 = 1;

@@ -36,8 +36,7 @@ pub fn of_case(
         text += &format!("\n{}", indented(excerpt, ""));
     }
 
-    let is_new = |later: &&FailedAttempt| later.signature != case.signature;
-    for later in case.later_failures.iter().filter(is_new).unique_by(|later| &later.signature) {
+    for later in other_ways(case) {
         let failures = of_failures(&later.failures);
         text += &format!(
             "\nattempt {} failed in another way: {}\n{failures}",
@@ -47,6 +46,25 @@ pub fn of_case(
 
     let mut facts =
         patterns.iter().map(|pattern| ("pattern", pattern.text.clone())).unique().collect_vec();
+    facts.extend(facts_of_case(case, folder, inputs));
+    if !facts.is_empty() {
+        text += &format!("\n{}", labelled(&facts));
+    }
+    text
+}
+
+/// The first attempt with each signature that the case's first failure did not have.
+pub fn other_ways(case: &CaseResult) -> impl Iterator<Item = &FailedAttempt> {
+    let is_new = |later: &&FailedAttempt| later.signature != case.signature;
+    case.later_failures.iter().filter(is_new).unique_by(|later| &later.signature)
+}
+
+pub fn facts_of_case(
+    case: &CaseResult,
+    folder: &Utf8Path,
+    inputs: &Inputs,
+) -> Vec<(&'static str, String)> {
+    let mut facts = Vec::new();
     if case.failed_checks.len() > 1 {
         facts.push(("checks", format!("these failed: {}", case.failed_checks.join(", "))));
     }
@@ -91,38 +109,46 @@ pub fn of_case(
         let entry = known::entry_for(case).filter(|_| case.known.is_none());
         facts.extend(entry.map(|entry| ("for --known", entry)));
     }
-    if !facts.is_empty() {
-        text += &format!("\n{}", labelled(&facts));
-    }
-    text
+    facts
 }
 
 /// Processes with one signature are one finding, shown with the first one's stack.
 pub fn of_failures(failures: &[Failure]) -> String {
     let mut text = String::new();
     for same in reason::by_signature(failures).iter().take(MOST_GROUPS) {
-        let named = same.iter().filter_map(|failure| process(failure)).collect_vec();
         text.push('\n');
-        for line in named.iter().take(MOST_PROCESSES) {
+        for line in processes(same) {
             let _ = writeln!(text, "{line}");
-        }
-        if named.len() > MOST_PROCESSES {
-            let _ = writeln!(text, "and {} more", same.len() - MOST_PROCESSES);
         }
         let first = same[0];
         text += &frames(&first.frames, culprit::find(&first.frames), first.source_line.as_deref());
-        let core_notes =
-            same.iter().filter_map(|failure| failure.core_note.clone()).unique().take(2);
-        let facts = [
-            ("instruction", &first.instruction),
-            ("kernel", &first.kernel_line),
-            ("meaning", &first.hint),
-            ("signature", &first.signature),
-        ];
-        let facts = facts.into_iter().filter_map(|(label, fact)| Some((label, fact.clone()?)));
-        text += &labelled(&facts.chain(core_notes.map(|note| ("core", note))).collect_vec());
+        text += &labelled(&facts_of_bug(same));
     }
     text
+}
+
+/// A line for each of the first few.
+pub fn processes(same: &[&Failure]) -> Vec<String> {
+    let mut named = same.iter().filter_map(|failure| process(failure)).collect_vec();
+    if named.len() > MOST_PROCESSES {
+        named.truncate(MOST_PROCESSES);
+        named.push(format!("and {} more", same.len() - MOST_PROCESSES));
+    }
+    named
+}
+
+/// Of processes with one signature.
+pub fn facts_of_bug(same: &[&Failure]) -> Vec<(&'static str, String)> {
+    let first = same[0];
+    let core_notes = same.iter().filter_map(|failure| failure.core_note.clone()).unique().take(2);
+    let facts = [
+        ("instruction", &first.instruction),
+        ("kernel", &first.kernel_line),
+        ("meaning", &first.hint),
+        ("signature", &first.signature),
+    ];
+    let facts = facts.into_iter().filter_map(|(label, fact)| Some((label, fact.clone()?)));
+    facts.chain(core_notes.map(|note| ("core", note))).collect()
 }
 
 /// `None` if nothing tells it from any other.
@@ -146,10 +172,7 @@ fn process(failure: &Failure) -> Option<String> {
 /// From the innermost frame out to `main`, with the line of source under the one that is blamed.
 /// That one is marked, unless it is the innermost.
 fn frames(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) -> String {
-    let end = frames
-        .iter()
-        .rposition(|frame| frame.function.as_deref() == Some("main"))
-        .map_or(frames.len(), |main| main + 1);
+    let end = out_to_main(frames).len();
     let start = blamed.unwrap_or(0).saturating_sub(MOST_FRAMES / 2);
     let mut text = String::new();
     for (index, frame) in frames[..end].iter().enumerate().skip(start).take(MOST_FRAMES) {
@@ -163,6 +186,11 @@ fn frames(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) ->
         let _ = writeln!(text, "      and {} more", end - start - MOST_FRAMES);
     }
     text
+}
+
+pub fn out_to_main(frames: &[Frame]) -> &[Frame] {
+    let main = frames.iter().rposition(|frame| frame.function.as_deref() == Some("main"));
+    main.map_or(frames, |main| &frames[..=main])
 }
 
 pub fn labelled(facts: &[(&str, String)]) -> String {
