@@ -42,6 +42,8 @@ pub enum Fate {
 pub struct Work {
     /// The first one launches.
     pub nodes: Vec<Node>,
+    /// Their names, if they are a cluster's.
+    pub hosts: Vec<String>,
     pub install: Arc<InstallFacts>,
     pub target: Option<Target>,
     /// The MPI library that the ranks must load.
@@ -174,6 +176,7 @@ impl Case {
             name: self.name.clone(),
             scenario: self.scenario.name.clone(),
             host: self.host.clone(),
+            hosts: work.map(|work| work.hosts.clone()).unwrap_or_default(),
             params: self.params.clone(),
             verdict,
             reason,

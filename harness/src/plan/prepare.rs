@@ -169,7 +169,12 @@ impl Cell<'_> {
             .into_iter()
             .chain(install.build.version_mismatch())
             .chain(invocation.notes.clone());
+        let hosts = place.hosts.iter().filter(|_| place.cluster.is_some());
         Fate::Run(Box::new(Work {
+            hosts: hosts
+                .flat_map(|host| self.world.reached(*host))
+                .map(|it| it.name.clone())
+                .collect(),
             witness: recipe::witness(self.world, (place.hosts[0], host), install, &variant),
             notes: notes.collect(),
             directory: self.program.directory.as_ref().map(|directory| directory.fill(params)),

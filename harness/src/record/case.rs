@@ -24,6 +24,9 @@ pub struct CaseResult {
     pub scenario: String,
     /// The host or cluster. A case that nothing could serve may have none.
     pub host: Option<String>,
+    /// A cluster's nodes that it ran on, the launcher's first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
     pub params: Params,
     pub verdict: Verdict,
     /// One line for a person.
