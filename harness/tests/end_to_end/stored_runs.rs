@@ -41,7 +41,9 @@ fn unpack(lab: &Lab, name: &str) -> Value {
 #[test]
 fn format_1_opens_whole() {
     let lab = Lab::empty();
-    let stored = unpack(&lab, "format-1");
+    let mut stored = unpack(&lab, "format-1");
+    // They are not stored facts, but are worked out afresh from the cases.
+    stored.as_object_mut().unwrap().remove("patterns");
     let run = lab.finished(&lab.harness(&["report", "results/latest"]).output().unwrap());
     assert_eq!(run.status, 0);
     assert_holds(&run.json, &stored, "run");
