@@ -128,6 +128,7 @@ int main(int argc, char **argv)
     for (i = 0; i < LENGTH_OF(OFFSETS); i++)
         check_packing(OFFSETS[i]);
     for (size = probe.min_size; size <= probe.max_size; size = 2 * size + 1) {
+        probe_size_begins(size);
         check_standard_sends(size);
         check_buffered_sends(size);
         check_broadcast(size);

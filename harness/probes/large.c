@@ -210,6 +210,8 @@ static enum outcome check_size(size_t size, void (*transfer)(struct buffer), con
     if (pair != MPI_COMM_NULL && available_memory() > 2.0 * size + GIB)
         buffer = buffer_try_new(size, 0);
     no_room = probe_any_rank(pair != MPI_COMM_NULL && !buffer.bytes);
+    if (!no_room)
+        probe_size_begins(size);
     if (!no_room && buffer.bytes)
         check_transfer(buffer, transfer, check);
     buffer_free(buffer);

@@ -124,6 +124,7 @@ static int sweep_puts_and_gets(void)
     int by;
 
     for (size = probe.min_size;; size = 16 * size + 1) {
+        probe_size_begins(size);
         for (by = 0; by < SYNCHRONISATIONS; by++)
             check_put_and_get(size, (enum synchronisation)by);
         if (!probe_size_finished(size))

@@ -188,6 +188,14 @@ int probe_all_well(void)
     return !probe_any_rank(probe.found_wrong);
 }
 
+/* No rank may fail at this size before the line is out. */
+void probe_size_begins(size_t size)
+{
+    if (probe.rank == 0)
+        say("next %lu", (unsigned long)size);
+    probe_any_rank(0);
+}
+
 int probe_size_finished(size_t size)
 {
     if (!probe_all_well())

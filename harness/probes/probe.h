@@ -51,6 +51,8 @@ int probe_check(int holds, const char *check, const char *format, ...) PROBE_PRI
 
 int probe_any_rank(int condition);
 int probe_all_well(void);
+/* Prints `next`, before the transfers of a size that is not timed. */
+void probe_size_begins(size_t size);
 /* Prints `size` and returns 1 if no rank has found anything wrong. */
 int probe_size_finished(size_t size);
 

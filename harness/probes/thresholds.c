@@ -98,6 +98,7 @@ static int step(size_t first, size_t last)
         return 1;
     first_untried = last + 1;
 
+    probe_size_begins(last);
     messages = (int)(last - first + 1);
     for (i = 0; i < messages; i++) {
         sent[i] = buffer_new(first + i);

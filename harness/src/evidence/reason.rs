@@ -31,9 +31,12 @@ pub fn by_signature(failures: &[Failure]) -> Vec<Vec<&Failure>> {
 }
 
 /// How far a benchmark had come.
-pub fn progress(last_size: Option<u64>, size_in_flight: Option<u64>) -> Option<String> {
-    match (last_size, size_in_flight) {
-        (_, Some(size)) => Some(format!("at {size} bytes")),
+pub fn progress(last_size: Option<u64>, first_bad_size: Option<u64>) -> Option<String> {
+    match (last_size, first_bad_size) {
+        (Some(good), Some(bad)) => {
+            Some(format!("last good size {good}, first bad size {bad} bytes"))
+        }
+        (None, Some(bad)) => Some(format!("at the first size, {bad} bytes")),
         (Some(size), None) => Some(format!("last size finished: {size} bytes")),
         (None, None) => None,
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::failure::{Failure, FailureKind, StackGroup};
+use super::failure::{Failure, FailureKind, Phase, StackGroup};
 use super::job::{JobRecord, Overdue, RankRecord};
 use super::{hang, hint, logs, reason, signature, unwinders};
 use crate::mpi::{self, Proof};
@@ -40,6 +40,7 @@ pub struct Judgement {
     pub signature: Option<String>,
     pub hint: Option<String>,
     pub stacks: Vec<StackGroup>,
+    pub first_bad_size: Option<u64>,
     /// What could not be proved.
     pub notes: Vec<String>,
 }
@@ -61,6 +62,7 @@ const CHECKS: &[fn(&Trial) -> Option<Judgement>] = &[
 pub fn judge(trial: &Trial) -> Judgement {
     let mut judgement =
         CHECKS.iter().find_map(|check| check(trial)).unwrap_or_else(|| passed(trial));
+    judgement.first_bad_size = first_bad_size(trial).filter(|_| judgement.verdict.is_failure());
     let untested = trial.reading.into_iter().flat_map(|reading| &reading.untested);
     judgement.notes.extend(untested.map(|part| format!("not tested: {part}")));
     judgement.notes.extend(
@@ -81,6 +83,7 @@ fn judgement(verdict: Verdict, reason: String) -> Judgement {
         signature: None,
         hint: None,
         stacks: Vec::new(),
+        first_bad_size: None,
         notes: Vec::new(),
     }
 }
@@ -301,11 +304,26 @@ fn is_size_witnessed(trial: &Trial) -> bool {
     trial.job.ranks.iter().all(|record| record.witness.world.is_some())
 }
 
+/// One rank may begin its table while another is still starting, and then no size is to blame.
+fn first_bad_size(trial: &Trial) -> Option<u64> {
+    let mut witnesses = trial.job.ranks.iter().map(|record| &record.witness);
+    let was_starting = witnesses.any(|it| it.entered_init && it.phase == Some(Phase::Startup));
+    let died_outside = trial.failures.first().is_some_and(|first| {
+        first.signal.is_some() && first.phase.is_some_and(|phase| phase != Phase::Running)
+    });
+    let reading = trial.reading.filter(|_| !was_starting && !died_outside)?;
+    reading.next_size.or(reading.size_in_flight)
+}
+
 fn with_progress(trial: &Trial, reason: String) -> String {
-    match trial
-        .reading
-        .and_then(|reading| reason::progress(reading.last_size, reading.size_in_flight))
-    {
+    let Some(reading) = trial.reading else { return reason };
+    let progress = match reading.last_size {
+        Some(size) if reading.incomplete.is_none() && reading.wrong.is_empty() => {
+            Some(format!("the output was complete, to {size} bytes"))
+        }
+        last_size => reason::progress(last_size, first_bad_size(trial)),
+    };
+    match progress {
         Some(progress) => format!("{reason} ({progress})"),
         None => reason,
     }

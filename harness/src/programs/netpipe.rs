@@ -109,6 +109,11 @@ impl Suite for NetPipe {
         for row in &rows {
             row.record(job, reading);
         }
+        if let Some(row) = rows.last().filter(|row| row.is_finished()) {
+            let next = row.number.saturating_add(1).saturating_sub(version.first_row_number);
+            let gave_up = row.microseconds >= Some(version.patience_in_microseconds);
+            reading.expect_sizes(sizes.get(next).copied().filter(|_| !gave_up));
+        }
         for (rank, line) in lines_of_all(ranks) {
             if let Some(start) = line.find("Integrity check failed") {
                 reading.found_wrong(rank, "integrity", &line[start..]);
@@ -295,16 +300,9 @@ impl Row {
             reading.measure(job.name, Metric::LATENCY, job.request.ranks, size, microseconds);
             reading.measure(job.name, Metric::BANDWIDTH, job.request.ranks, size, megabytes);
         }
-        match self.failures {
-            Some(count @ 1..) => {
-                reading.found_wrong(
-                    0,
-                    "integrity",
-                    format!("netpipe counted {count} failures at {} bytes", self.size),
-                );
-            }
-            _ if reading.wrong.is_empty() => reading.last_size = size,
-            _ => {}
-        }
+        let wrong = self.failures.filter(|count| *count > 0).map(|count| {
+            ("integrity", format!("netpipe counted {count} failures at {} bytes", self.size))
+        });
+        reading.finish_row(size, wrong);
     }
 }

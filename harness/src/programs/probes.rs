@@ -99,6 +99,10 @@ impl Suite for Probes {
         // One rank that sees another job size is enough to make it wrong.
         let job_sizes = accounts.iter().filter_map(|account| Some(account.started_as?.1));
         reading.job_size = job_sizes.min_by_key(|&size| size == job.request.ranks);
+        let expected = if self.is_timed(job.name) { timed_sizes(job) } else { Vec::new() };
+        if accounts.first().is_some_and(|first| first.started_as.is_some()) {
+            reading.expect_sizes(expected.iter().copied());
+        }
 
         for rank in 0..job.request.ranks {
             accounts.get(rank as usize).unwrap_or(&Account::default()).check(rank, job)?;
@@ -109,18 +113,18 @@ impl Suite for Probes {
         if accounts.iter().all(|account| account.checks.unwrap_or(0) == 0) {
             return Err(format!("{} checked nothing", job.name));
         }
-        if !self.is_timed(job.name) {
-            return Ok(());
-        }
-        let [min, max, _] = options(job).map(|(option, value)| job.number(&[option]).or(value));
-        let request = Request { min_size: min, max_size: max, ..Request::default() };
-        let sizes = Job { request: &request, ..job }.sizes_or(DEFAULT_MIN, DEFAULT_MAX);
-        let (min, max) = sizes.unwrap_or((DEFAULT_MIN, DEFAULT_MAX));
-        let expected: Vec<_> = doubling(min, max).collect();
         let seen: Vec<_> =
             reading.measurements.iter().filter_map(|measurement| measurement.size).collect();
         check_sizes(job.name, &seen, &expected)
     }
+}
+
+fn timed_sizes(job: Job) -> Vec<u64> {
+    let [min, max, _] = options(job).map(|(option, value)| job.number(&[option]).or(value));
+    let request = Request { min_size: min, max_size: max, ..Request::default() };
+    let sizes = Job { request: &request, ..job }.sizes_or(DEFAULT_MIN, DEFAULT_MAX);
+    let (min, max) = sizes.unwrap_or((DEFAULT_MIN, DEFAULT_MAX));
+    doubling(min, max).collect()
 }
 
 fn options(job: Job) -> [(&'static str, Option<u64>); 3] {
@@ -168,7 +172,11 @@ impl Account {
                         reading.last_size = Some(size);
                     }
                 }
-                ("size", &[size]) => reading.last_size = size.parse().ok().or(reading.last_size),
+                ("next", &[size]) => reading.next_size = size.parse().ok(),
+                ("size", &[size]) => {
+                    (reading.last_size, reading.next_size) =
+                        (size.parse().ok().or(reading.last_size), None);
+                }
                 ("wrong", _) => {
                     let (check, message) = text.split_once(": ").unwrap_or((job.name, text));
                     reading.found_wrong(rank, check, message);

@@ -20,7 +20,7 @@ pub struct Reading {
     pub last_size: Option<u64>,
     /// The size that had been announced and not finished, where the program tells.
     pub size_in_flight: Option<u64>,
-    /// The size that was to follow the last one, where the output stops short.
+    /// The size that was to follow the last one, where the output stops short or the data went wrong.
     pub next_size: Option<u64>,
     /// The number of ranks that the program believed it had, where it tells.
     pub job_size: Option<u32>,
@@ -89,6 +89,29 @@ impl Reading {
                 (table.to_owned(), metric.0.to_owned(), metric.1.to_owned());
             self.measurements.push(Measurement { table, metric, unit, ranks, size, value });
         }
+    }
+
+    /// A row whose data was wrong is the first bad one, and no later row is the last good one.
+    pub(super) fn finish_row(&mut self, size: Option<u64>, wrong: Option<(&str, String)>) {
+        match (self.wrong.is_empty(), &wrong) {
+            (true, None) => self.last_size = size,
+            (true, Some(_)) => self.next_size = size,
+            (false, _) => {}
+        }
+        if let Some((check, message)) = wrong {
+            self.found_wrong(0, check, message);
+        }
+    }
+
+    /// A crash before a table's first row has nothing to do with the last size of the table before.
+    pub(super) fn begin_table(&mut self) {
+        self.last_size = self.last_size.filter(|_| !self.wrong.is_empty());
+    }
+
+    /// Notes what was due after the last good row, of the sizes of the table that was being printed.
+    pub(super) fn expect_sizes(&mut self, sizes: impl IntoIterator<Item = u64>) {
+        let due = sizes.into_iter().find(|size| Some(*size) > self.last_size);
+        self.next_size = self.next_size.or(due);
     }
 
     pub(super) fn found_wrong(&mut self, rank: u32, check: &str, message: impl Into<String>) {

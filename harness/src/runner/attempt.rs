@@ -177,10 +177,7 @@ impl<'a> Attempt<'a> {
                 .collect(),
             failed_checks: reading.wrong.iter().map(|wrong| wrong.check.clone()).unique().collect(),
             last_size: reading.last_size,
-            first_bad_size: reading
-                .size_in_flight
-                .or(reading.next_size)
-                .filter(|_| judgement.verdict.is_failure()),
+            first_bad_size: judgement.first_bad_size,
             measurements: reading.measurements,
             proof,
             proof_evidence,

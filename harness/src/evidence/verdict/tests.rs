@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::evidence::account;
-use crate::evidence::failure::Phase;
 use crate::evidence::job::End;
 use crate::evidence::witness::Witness;
 use crate::programs::WrongData;
@@ -219,7 +218,7 @@ fn a_hang_without_stacks_says_what_is_known() {
     let unseen = Attempt::new()
         .vanishes(1)
         .rank(1, |record| record.remains.no_stack = Some("no debugger".into()))
-        .reads(|reading| reading.last_size = Some(4096))
+        .reads(|reading| (reading.last_size, reading.incomplete) = (Some(4096), Some("cut".into())))
         .overdue(Overdue::Timeout)
         .is(Verdict::Hung, "no stack could be taken (");
     assert_eq!(unseen.notes, ["no stack of rank 1: no debugger"]);
@@ -346,4 +345,23 @@ fn an_exit_is_explained_by_the_ranks_own_last_line_or_by_what_its_launcher_relay
          [fir:00071] *** MPI_ERR_RANK: invalid rank\n",
     )
     .blames(&[(1, FailureKind::MpiError)]);
+}
+
+#[test]
+fn a_size_is_to_blame_only_between_start_up_and_the_end_of_the_table() {
+    let cut_short = || {
+        Attempt::new().reads(|reading| {
+            (reading.last_size, reading.next_size) = (Some(2048), Some(4096));
+            reading.incomplete = Some("cut".into());
+        })
+    };
+    let sizes = "(last good size 2048, first bad size 4096 bytes)";
+    assert_eq!(cut_short().dies(1, "SEGV").is(Verdict::Crashed, sizes).first_bad_size, Some(4096));
+
+    let starting = cut_short().vanishes(0).vanishes(1).overdue(Overdue::Timeout);
+    let starting = starting.rank(1, |record| record.witness.phase = Some(Phase::Startup));
+    assert_eq!(starting.is(Verdict::Hung, "").first_bad_size, None);
+
+    let whole = Attempt::new().reads(|reading| reading.last_size = Some(8192)).dies(1, "SEGV");
+    assert_eq!(whole.is(Verdict::Crashed, "output was complete, to 8192").first_bad_size, None);
 }

@@ -35,6 +35,13 @@ pub fn read(job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(),
             reading,
         );
     }
+    let sizes = expected_sizes(job, report.min_size.zip(report.max_size));
+    if let Some(table) = report.tables.last().filter(|_| !report.is_closed) {
+        let seen = sizes_in(table);
+        let fits = |sweep: &Vec<u64>| seen.iter().all(|size| sweep.contains(size));
+        let mut sweeps = possible_sweeps(job, table, &sizes).filter(|_| table.given_up.is_none());
+        reading.expect_sizes(sweeps.find(fits).unwrap_or_default());
+    }
     for (rank, line) in lines_of_all(ranks) {
         if pattern!(r"^[0-9]+: Error .*size = |^CHECK FAILURES: rank").is_match(line) {
             reading.found_wrong(rank, "defects", line.trim());
@@ -46,7 +53,6 @@ pub fn read(job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(),
     }
 
     check_run(job, &report, ranks)?;
-    let sizes = expected_sizes(job, report.min_size.zip(report.max_size));
     for table in &report.tables {
         check_table(job, table, &sizes, reading)?;
     }
@@ -58,8 +64,7 @@ pub fn read(job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(),
 }
 
 fn record(table: &Table, counts_in_mebibytes: bool, reading: &mut Reading) {
-    // A crash before a table's first row has nothing to do with the last size of the table before.
-    reading.last_size = None;
+    reading.begin_table();
     for row in &table.rows {
         let size = table.cell(row, "#bytes");
         let name = match table.cell::<u32>(row, "Group") {
@@ -73,17 +78,11 @@ fn record(table: &Table, counts_in_mebibytes: bool, reading: &mut Reading) {
                 reading.measure(&name, metric, table.processes, size, value * scale);
             }
         }
-        if table
+        let wrong = table
             .cell::<f64>(row, "defects")
-            .is_some_and(|defects| defects.is_nan() || defects > DEFECT_TOLERANCE)
-        {
-            reading.found_wrong(
-                0,
-                "defects",
-                format!("{name} has defects at {} bytes", size.unwrap_or(0)),
-            );
-        }
-        reading.last_size = size;
+            .filter(|defects| defects.is_nan() || *defects > DEFECT_TOLERANCE)
+            .map(|_| ("defects", format!("{name} has defects at {} bytes", size.unwrap_or(0))));
+        reading.finish_row(size, wrong);
     }
 }
 
@@ -144,17 +143,26 @@ fn check_table(
     if table.rows.is_empty() {
         return Err(format!("{name} has no rows"));
     }
-    if !table.has_sizes() || SINGLE_ELEMENT.iter().any(|benchmark| table.is_of(benchmark)) {
-        return Ok(());
-    }
-
-    let seen: Vec<u64> = table.rows.iter().filter_map(|row| table.cell(row, "#bytes")).collect();
-    let check_with = |&element: &u64| {
-        let whole_elements = sizes.iter().filter(|&&size| size == 0 || size >= element);
-        let rounded = whole_elements.filter_map(|size| size.checked_next_multiple_of(element));
-        check_sizes(&name, &seen, &rounded.filter(|&size| size < end).collect::<Vec<_>>())
+    let seen = sizes_in(table);
+    let check = |mut sweep: Vec<u64>| {
+        sweep.retain(|&size| size < end);
+        check_sizes(&name, &seen, &sweep)
     };
-    possible_element_sizes(job, table).iter().map(check_with).reduce(Result::or).unwrap_or(Ok(()))
+    possible_sweeps(job, table, sizes).map(check).reduce(Result::or).unwrap_or(Ok(()))
+}
+
+fn sizes_in(table: &Table) -> Vec<u64> {
+    table.rows.iter().filter_map(|row| table.cell(row, "#bytes")).collect()
+}
+
+/// The rows that a table should have, for each size that its elements may be of. None if it is no sweep.
+fn possible_sweeps(job: Job, table: &Table, sizes: &[u64]) -> impl Iterator<Item = Vec<u64>> {
+    let sweeps =
+        table.has_sizes() && !SINGLE_ELEMENT.iter().any(|benchmark| table.is_of(benchmark));
+    possible_element_sizes(job, table).iter().filter(move |_| sweeps).map(|&element| {
+        let whole_elements = sizes.iter().filter(|&&size| size == 0 || size >= element);
+        whole_elements.filter_map(|size| size.checked_next_multiple_of(element)).collect()
+    })
 }
 
 /// IMB rounds a size up to whole elements, and may leave out one that is less than an element.

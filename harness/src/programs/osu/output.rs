@@ -52,6 +52,9 @@ pub fn read(job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(),
     for table in &tables {
         table.record(&name_of(table), job.request.ranks, reading);
     }
+    if let (Some(table), Shape::Transfer | Shape::Collective) = (tables.last(), shape) {
+        reading.expect_sizes(table.expected_sizes(job, stdout));
+    }
     for (rank, line) in lines_of_all(ranks) {
         if line.contains("DATA VALIDATION ERROR") || line.starts_with("FAILED:") {
             reading.found_wrong(rank, "validation", line.trim());
@@ -102,6 +105,14 @@ fn read_startup(job: Job, stdout: &str, reading: &mut Reading) -> Option<()> {
         );
     }
     Some(())
+}
+
+fn asked_sweep(job: Job, stdout: &str) -> Sweep {
+    // The osu_bcast that takes no options ends early.
+    let ends_early =
+        stdout.contains("# OSU Broadcast Latency Test") && !job.has_marker(LARGEST_SIZE);
+    let sweep = Sweep::of(job);
+    if ends_early { Sweep { max: 16384, ..sweep } } else { sweep }
 }
 
 fn runs_all_datatypes(job: Job) -> bool {
@@ -175,6 +186,7 @@ impl Table<'_> {
     }
 
     fn record(&self, name: &str, ranks: u32, reading: &mut Reading) {
+        reading.begin_table();
         for row in &self.rows {
             for (title, cell) in self.titles.iter().zip(&row.cells) {
                 if let (Some((metric, unit)), Ok(value)) = (self.metric_under(title), cell.parse())
@@ -182,16 +194,12 @@ impl Table<'_> {
                     reading.measure(name, Metric(&metric, unit), ranks, row.size, value);
                 }
             }
-            if row.cells.iter().any(|cell| cell == "Fail" || cell == "failed") {
-                let size = row.size.unwrap_or(0);
-                reading.found_wrong(
-                    0,
-                    "validation",
-                    format!("{name} failed its validation at {size} bytes"),
-                );
-            } else if reading.wrong.is_empty() {
-                reading.last_size = row.size;
-            }
+            let wrong =
+                row.cells.iter().any(|cell| cell == "Fail" || cell == "failed").then(|| {
+                    let size = row.size.unwrap_or(0);
+                    ("validation", format!("{name} failed its validation at {size} bytes"))
+                });
+            reading.finish_row(row.size, wrong);
         }
     }
 
@@ -210,6 +218,21 @@ impl Table<'_> {
             .map(|&(_, Metric(metric, unit))| (metric.to_owned(), unit))
     }
 
+    fn sizes(&self) -> impl Iterator<Item = u64> {
+        self.rows.iter().filter_map(|row| row.size)
+    }
+
+    fn expected_sizes(&self, job: Job, stdout: &str) -> Vec<u64> {
+        let sweep = asked_sweep(job, stdout).within_memory_limit(job);
+        // Versions round the smallest size differently: up to a power of two, down to whole elements, or not
+        // at all. So the table may start anywhere that leaves no room for an earlier row.
+        let smallest = sweep.min.max(self.element_size(job.name));
+        let unrounded = sweep.sizes_from(sweep.min).find(|&size| size >= smallest);
+        let first =
+            self.sizes().find(|&size| size > 0).filter(|size| size / sweep.factor < smallest);
+        first.or(unrounded).into_iter().flat_map(|first| sweep.sizes_from(first)).collect()
+    }
+
     fn check_sweep(
         &self,
         name: &str,
@@ -217,30 +240,15 @@ impl Table<'_> {
         stdout: &str,
         reading: &mut Reading,
     ) -> Result<(), String> {
-        let mut asked = Sweep::of(job);
-        // The osu_bcast that takes no options ends early.
-        if stdout.contains("# OSU Broadcast Latency Test") && !job.has_marker(LARGEST_SIZE) {
-            asked.max = 16384;
-        }
-        let sweep = asked.within_memory_limit(job);
-        let seen: Vec<u64> = self.rows.iter().filter_map(|row| row.size).collect();
-
-        // Versions round the smallest size differently: up to a power of two, down to whole elements, or not
-        // at all. So the table may start anywhere that leaves no room for an earlier row.
-        let smallest = sweep.min.max(self.element_size(job.name));
-        let unrounded = sweep.sizes_from(sweep.min).find(|&size| size >= smallest);
-        let first = seen
-            .iter()
-            .copied()
-            .find(|&size| size > 0)
-            .filter(|size| size / sweep.factor < smallest);
-        let Some(first) = first.or(unrounded) else {
+        let (asked, expected) = (asked_sweep(job, stdout), self.expected_sizes(job, stdout));
+        let seen: Vec<u64> = self.sizes().collect();
+        let Some(&first) = expected.first() else {
             reading
                 .untested
                 .push(format!("{name}: none of the sizes fits its datatype and its memory limit"));
             return Ok(());
         };
-        check_sizes(name, &seen, &sweep.sizes_from(first).collect::<Vec<_>>())?;
+        check_sizes(name, &seen, &expected)?;
 
         if let Some(size) = asked.sizes_from(first).find(|size| !seen.contains(size)) {
             reading.untested.push(format!(

@@ -21,7 +21,7 @@ fn a_whole_run_is_complete_and_right() {
     for run in whole_runs() {
         let reading = run.read();
         assert_eq!(
-            (reading.incomplete, reading.wrong, reading.size_in_flight),
+            (reading.incomplete, reading.wrong, reading.size_in_flight.or(reading.next_size)),
             (None, vec![], None),
             "{run:?}"
         );
@@ -179,6 +179,39 @@ fn text_of_any_kind_may_interrupt_a_row() {
 fn netpipe_names_the_size_in_flight() {
     let reading = netpipe_3().cut_after("13 bytes      2 times -->").read();
     assert_eq!((reading.last_size, reading.size_in_flight), (Some(12), Some(13)));
+}
+
+#[test]
+fn the_first_bad_size_is_the_one_that_was_due_or_had_wrong_data() {
+    let before =
+        |run: Run, words: &str| run.edited(|text| text[..text.find(words).unwrap()].into());
+    let second_is_wrong = |text: &str| {
+        text.replacen("Pass", "Good", 1).replacen("Pass", "Fail", 1).replace("Good", "Pass")
+    };
+    let allreduce_without_8 = |text: &str| {
+        let table = text.find("Benchmarking Allreduce").unwrap();
+        text[..=table + text[table..].find("\n            8 ").unwrap()].to_owned()
+    };
+    let cases = [
+        (osu_bw().cut_after("\n131072 "), Some(65536), Some(131072)),
+        (osu_bw().cut_after("(MB/s)\n"), None, Some(1)),
+        (Run::of("osu_bw", OSU_7_5), None, None),
+        (without_lines(osu_bw(), |line| line.starts_with("512 ")), Some(4 << 20), None),
+        (osu_iallreduce().edited(second_is_wrong), Some(4), Some(8)),
+        (imb_mpi1().edited(allreduce_without_8), Some(4), Some(8)),
+        (before(imb_mpi1(), "# Benchmarking Allreduce"), Some(8), None),
+        (imb_3_checking("1.00"), None, Some(1 << 20)),
+        (before(netpipe_3(), " 13 bytes"), Some(12), Some(13)),
+        (netpipe_5("   7 failures"), Some(1 << 20), Some(2 << 20)),
+        (before(latency(), "probe: measure latency us 4"), Some(2), Some(4)),
+        (before(latency(), "probe: start"), None, None),
+        (probe_saying("probe: next 3\nprobe: size 3\nprobe: next 7\n", 1), Some(3), Some(7)),
+        (probe_saying("probe: next 3\nprobe: size 3\n", 1), Some(3), None),
+    ];
+    for (run, good, bad) in cases {
+        let reading = run.read();
+        assert_eq!((reading.last_size, reading.next_size), (good, bad), "{run:?}");
+    }
 }
 
 #[test]
