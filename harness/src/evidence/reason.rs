@@ -46,6 +46,11 @@ pub fn ranks(numbers: &[u32]) -> String {
     format!("rank{} {}", if numbers.len() == 1 { "" } else { "s" }, hang::rank_list(numbers))
 }
 
+pub fn of_wrong_data(check: Option<&str>) -> String {
+    let check = check.map(|check| format!(" (check {check})"));
+    format!("found wrong data{}", check.unwrap_or_default())
+}
+
 fn who(same: &[&Failure]) -> String {
     let numbers = same.iter().filter_map(|failure| failure.rank).sorted().dedup().collect_vec();
     match (same, numbers.len() == same.len()) {
@@ -70,10 +75,7 @@ fn what(failure: &Failure) -> String {
         (FailureKind::EarlyExit, _) => {
             return "left early: exit status 0 without MPI_Finalize".into();
         }
-        (FailureKind::WrongData, _) => {
-            let check = failure.check.as_ref().map(|check| format!(" (check {check})"));
-            format!("found wrong data{}", check.unwrap_or_default())
-        }
+        (FailureKind::WrongData, _) => of_wrong_data(failure.check.as_deref()),
     };
     let when = match failure
         .phase

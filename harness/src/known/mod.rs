@@ -140,12 +140,14 @@ fn symptoms(result: &CaseResult) -> Vec<Symptom> {
         symptoms.extend(untold.map(|same| Symptom::of_process(same[0])));
     }
     // A probe goes on after a wrong result, and a rank's failure is only its first.
-    let checks =
-        result.failed_checks.iter().map(|check| (signature::of_check(check), check.as_str()));
-    let counted = result.signatures.keys().map(|signature| (signature.clone(), ""));
+    let checks = result
+        .failed_checks
+        .iter()
+        .map(|check| (signature::of_check(check), reason::of_wrong_data(Some(check))));
+    let counted = result.signatures.keys().map(|signature| (signature.clone(), String::new()));
     for (signature, reason) in checks.chain(counted) {
         if symptoms.iter().all(|symptom| symptom.signature != signature) {
-            symptoms.push(Symptom { signature, reason: reason.into() });
+            symptoms.push(Symptom { signature, reason });
         }
     }
     symptoms

@@ -1,8 +1,9 @@
 //! Repeated cases. A counter in a file makes chosen attempts fail.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::gate::Running;
 use crate::lab::{Lab, assert_case, checkout, wait_until};
 
 /// `modes` is the body of a `case` over the attempt's number, which may set `mode`.
@@ -65,13 +66,12 @@ fn a_soak_ends_at_its_duration_or_its_first_failure() {
 fn an_interrupted_soak_says_how_far_it_had_come() {
     let lab = Lab::over_ssh(&["mpich"]);
     lab.write("test.yaml", counting(&lab, "").to_string());
-    let mut command = lab.harness(&["run", "test.yaml", "--until-failure"]);
-    let harness = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let harness = Running::start(lab.harness(&["run", "test.yaml", "--until-failure"]));
     wait_until("a fourth attempt has begun", || {
         std::fs::read(lab.folder.join("counter")).is_ok_and(|lines| lines.len() >= 4)
     });
-    kill_process(Pid::from_child(&harness), Signal::INT).unwrap();
-    let run = lab.finished(&harness.wait_with_output().unwrap());
+    harness.signal(Signal::INT);
+    let run = lab.finished(&harness.wait());
     assert_eq!(run.status, 130);
     assert_case(&run.cases()[0], "error", &["the run ended", "attempts passed, which rules out"]);
 }
