@@ -2,6 +2,7 @@
 //! `docs/architecture.md` is the map of the code.
 
 mod analysis;
+mod baseline;
 mod cli;
 mod evidence;
 mod inventory;

@@ -1,5 +1,6 @@
 //! Exit codes. Pipelines depend on these.
 
+use crate::analysis::compare::{ChangeKind, Comparison};
 use crate::analysis::conclusion::Conclusion;
 use crate::record::Run;
 
@@ -26,6 +27,17 @@ impl Exit {
             Conclusion::Failed => Self::Failure,
             Conclusion::Incomplete => Self::Incomplete,
             Conclusion::NothingRan => Self::NothingRan,
+        }
+    }
+
+    pub fn of_comparison(comparison: &Comparison) -> Self {
+        let kinds = || comparison.changes.iter().map(|change| change.kind);
+        if kinds().any(ChangeKind::is_failure) {
+            Self::Failure
+        } else if comparison.matched == 0 || kinds().any(|kind| kind == ChangeKind::LostCoverage) {
+            Self::Incomplete
+        } else {
+            Self::Success
         }
     }
 }

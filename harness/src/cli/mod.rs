@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod compare;
 mod debug;
 mod doctor;
 mod exit;
@@ -40,6 +41,7 @@ enum Command {
     Triage(triage::Triage),
     Debug(debug::Debug),
     Report(report::Report),
+    Compare(compare::Compare),
 }
 
 /// Runs the command named by the process's arguments.
@@ -60,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Triage(triage) => triage.execute(),
         Command::Debug(debug) => block_on(debug.execute()),
         Command::Report(report) => report.execute(),
+        Command::Compare(compare) => compare.execute(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         complain(&error);

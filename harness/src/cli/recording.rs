@@ -4,22 +4,28 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 
 use super::inputs::Checked;
+use crate::analysis::compare::limits;
+use crate::baseline::Baseline;
 use crate::plan::{Case, Plan};
 use crate::record::{self, Entry, Header, Inputs, Journal, Verdict};
 use crate::report::{self, progress::Progress};
-use crate::runner::{self, Event, Runner};
+use crate::runner::{self, Event, Runner, Yardsticks};
 use crate::survey::Site;
 
 /// How far the reports may lag behind the journal.
 const REFRESH: Duration = Duration::from_secs(2);
+/// Within a run's folder.
+const BASELINE: &str = "inputs/baseline";
 
 /// A run that has its inputs checked and its folder claimed.
 pub struct Recording {
@@ -27,6 +33,9 @@ pub struct Recording {
     pub folder: Utf8PathBuf,
     journal: RefCell<Journal>,
     options: runner::Options,
+    baseline: Option<Baseline>,
+    is_trial: bool,
+    is_partial: bool,
     /// When resuming: the cases that have yet to finish.
     undone: Option<HashSet<String>>,
 }
@@ -39,19 +48,30 @@ pub enum Voice {
 }
 
 /// A whole, quiet run in `folder`. The sites keep their facts from one trial to the next, so a later
-/// trial must ask for no program or word size that the first did not.
+/// trial must ask for no program or word size that the first did not. It compares nothing.
 pub async fn trial(
     inputs: Inputs,
     sites: &mut [Site],
     folder: &Utf8Path,
 ) -> anyhow::Result<record::Run> {
-    Recording::fresh(inputs, Some(folder), None)?.carry_out(sites, Voice::Quiet).await?;
+    let mut recording = Recording::fresh(Inputs { baseline: None, ..inputs }, Some(folder), None)?;
+    recording.is_trial = true;
+    for scenario in recording.checked.scenarios.iter_mut().filter_map(Arc::get_mut) {
+        scenario.compare.sides = None;
+    }
+    recording.carry_out(sites, Voice::Quiet).await?;
     Ok(report::write_all(folder)?.run)
 }
 
 fn options(header: &Header, jobs: Option<NonZeroU32>, resumed: bool) -> runner::Options {
     let run_id = header.started.as_microsecond();
     runner::Options { jobs, run_id, resumed, repetition: header.inputs.repetition }
+}
+
+fn checked_baseline(input: &record::Input) -> anyhow::Result<Baseline> {
+    let baseline = Baseline::open(&input.path, input.typed.as_str())?;
+    ensure!(baseline.has_results(), "no case ran in {}, so it cannot be a baseline", input.typed);
+    Ok(baseline)
 }
 
 impl Recording {
@@ -64,8 +84,15 @@ impl Recording {
         let checked = Checked::load(&inputs)?;
         for (input, scenario) in inputs.scenarios.iter_mut().zip(&checked.scenarios) {
             (input.name, input.description) = (scenario.name.clone(), scenario.description.clone());
+            input.margins = scenario.compare.margins;
+            input.has_sides = scenario.compare.sides.is_some();
         }
+        let baseline = inputs.baseline.as_ref().map(checked_baseline).transpose()?;
         let folder = record::new_folder(out)?;
+        if let Some((input, baseline)) = inputs.baseline.as_mut().zip(baseline.as_ref()) {
+            input.stored = BASELINE.into();
+            baseline.run.copy_journal(&folder.join(BASELINE))?;
+        }
         inputs.store(&folder, &checked.sources())?;
         let header = Header {
             format: record::FORMAT,
@@ -74,7 +101,16 @@ impl Recording {
             inputs,
         };
         let journal = RefCell::new(Journal::create(&folder, &header)?);
-        Ok(Self { options: options(&header, jobs, false), checked, folder, journal, undone: None })
+        Ok(Self {
+            options: options(&header, jobs, false),
+            is_trial: false,
+            is_partial: header.inputs.is_partial(),
+            undone: None,
+            checked,
+            folder,
+            journal,
+            baseline,
+        })
     }
 
     pub fn resumed(folder: &Utf8Path, jobs: Option<NonZeroU32>) -> anyhow::Result<Self> {
@@ -85,6 +121,9 @@ impl Recording {
             folder: folder.to_owned(),
             journal: RefCell::new(journal),
             options: options(&run.header, jobs, true),
+            baseline: Baseline::of(&run)?,
+            is_trial: false,
+            is_partial: run.header.inputs.is_partial(),
             undone: run.was_planned.then(|| undone.map(|(id, _)| id.to_owned()).collect()),
         })
     }
@@ -114,17 +153,28 @@ impl Recording {
             }
             progress.iter().for_each(|progress| progress.listen(&event));
         };
-        let runner = Runner::new(sites, &self.folder, self.options);
+        let runner = Runner::new(sites, &self.folder, self.options, self.yardsticks(&plan)?);
         tokio::select! {
             biased;
             () = unwritable.cancelled() => {}
-            () = runner.run(cases.into_iter(), &listener) => {}
+            () = runner.run(&cases, &listener) => {}
             () = self.keep_reports_fresh(&is_stale) => {}
         }
         error.into_inner()?;
         self.enforce_requirements(&plan)?;
+        self.enforce_limits(&plan)?;
         self.note_stale_issues(&plan)?;
         self.journal.borrow_mut().append([Entry::Finished(Timestamp::now())])
+    }
+
+    fn yardsticks<'a>(&'a self, plan: &'a Plan) -> anyhow::Result<Yardsticks<'a>> {
+        match &self.baseline {
+            _ if self.is_trial => Ok(Yardsticks::default()),
+            Some(baseline) => {
+                Yardsticks::new(plan, Some((baseline, record::Run::open(&self.folder)?)))
+            }
+            None => Yardsticks::new(plan, None),
+        }
     }
 
     fn enter_plan(&self, sites: &[Site], cases: &[&Case]) -> anyhow::Result<()> {
@@ -176,6 +226,24 @@ impl Recording {
         }
         let notes = self.checked.known.no_longer_seen(&passed, &failed);
         self.journal.borrow_mut().append(notes.iter().map(|note| Entry::Note(note)))
+    }
+
+    /// Only a scenario's cases together can show that one of its limits matches nothing.
+    fn enforce_limits(&self, plan: &Plan) -> anyhow::Result<()> {
+        let limited = self.checked.scenarios.iter().filter(|it| !it.limits.is_empty());
+        for scenario in limited.filter(|_| !self.is_trial && !self.is_partial) {
+            let run = record::Run::open(&self.folder)?;
+            let cases = plan.cases.iter().filter(|case| Arc::ptr_eq(&case.scenario, scenario));
+            let mut unmatched = limits::Unmatched::new(&scenario.limits);
+            for case in cases.clone() {
+                unmatched.strike_off(&case.subject(), &run.case(&case.id)?.unwrap_or_default());
+            }
+            for case in cases {
+                let result = run.case(&case.id)?.and_then(|it| unmatched.fail(&case.subject(), it));
+                self.journal.borrow_mut().append(result.iter().map(Entry::Case))?;
+            }
+        }
+        Ok(())
     }
 
     /// A case may find only while running that it has to skip.

@@ -20,6 +20,7 @@ use crate::{script, spelling};
   harness run scenarios/knem.yaml
   harness run scenarios/osu.yaml -i lab.yaml --only mpi=mpich --require transport=cma --out results/nightly
   harness run --failed results/latest
+  harness run scenarios/osu.yaml --repeat 5 --baseline results/last-release
 
 Exit codes: 0 passed, 1 a case failed, 2 bad input, 3 incomplete, 4 nothing ran, 130 and 143 interrupted")]
 pub struct Run {
@@ -45,11 +46,14 @@ pub struct Run {
     /// Failures that this file lists do not fail the run
     #[arg(long, value_name = "FILE")]
     known: Option<Utf8PathBuf>,
+    /// Compare with this earlier run, and fail a case that is confirmed to be slower
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<Utf8PathBuf>,
     /// Run only the cases that failed or were errors in this run; its own inputs serve unless scenarios are given
     #[arg(long, value_name = "RUN")]
     failed: Option<Utf8PathBuf>,
     /// Run what an interrupted run left undone, into the same folder
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "out", "repeat", "duration", "until_failure", "known", "failed"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "out", "repeat", "duration", "until_failure", "known", "baseline", "failed"])]
     resume: Option<Utf8PathBuf>,
 }
 
@@ -95,6 +99,7 @@ impl Run {
         let Self { repeat, duration, until_failure, .. } = *self;
         let inputs = Inputs {
             repetition: Repetition { repeat, duration, until_failure },
+            baseline: self.baseline.as_deref().map(|run| Input::at(&record::lasting_name(run))),
             known: self.known.as_deref().map(Input::at),
             ..self.selection.inputs(&self.scenarios)?
         };

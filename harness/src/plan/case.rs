@@ -9,7 +9,7 @@ use super::Recipe;
 use crate::mpi::{Launch, Transport};
 use crate::programs::{Invocation, Request};
 use crate::record::{CaseResult, Verdict};
-use crate::scenario::{AXES, Params, Program, Scenario, Subject};
+use crate::scenario::{AXES, Params, Program, Scenario, Side, Subject};
 use crate::script::{self, Script};
 use crate::survey::{InstallFacts, Library};
 use crate::target::Target;
@@ -157,6 +157,10 @@ impl Case {
         }
     }
 
+    pub fn side(&self) -> Option<Side> {
+        self.scenario.compare.side_of(&self.subject())
+    }
+
     pub fn work(&self) -> Option<&Work> {
         match &self.fate {
             Fate::Run(work) => Some(work),
@@ -178,6 +182,7 @@ impl Case {
             host: self.host.clone(),
             hosts: work.map(|work| work.hosts.clone()).unwrap_or_default(),
             params: self.params.clone(),
+            side: self.side(),
             verdict,
             reason,
             pending: work.is_some(),

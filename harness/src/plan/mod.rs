@@ -4,6 +4,7 @@ mod abilities;
 mod case;
 mod choose;
 mod executable;
+mod pairs;
 mod places;
 mod prepare;
 mod recipe;
@@ -24,6 +25,7 @@ use crate::survey::{HostFacts, Site};
 pub use abilities::{Abilities, abilities, wants_everything};
 pub use case::{Case, Executable, Fate, Node, Work};
 use choose::{Asked, Choice};
+pub use pairs::{Partners, partners};
 pub use places::{check_names, hosts_in_use};
 pub use recipe::{Recipe, needs_a_builder};
 pub use require::Requirement;
@@ -85,7 +87,8 @@ pub fn plan(
     let mut requirements = require::gather(scenarios, filters, &cases);
     let known: HashSet<_> =
         cases.iter().filter(|_| filters.ids.is_some()).flat_map(Case::ids).cloned().collect();
-    cases.retain(|case| filters.keep(case));
+    let partners = pairs::brought_along(&cases, |case| filters.keep(case));
+    cases.retain(|case| filters.keep(case) || partners.contains(&case.id));
     require::settle(&mut requirements, &mut cases);
 
     // An earlier run's failure must not pass for mended because it has dropped out of the plan.

@@ -91,7 +91,7 @@ impl Cell<'_> {
         let processors =
             |node: &Node| self.world.reached(node.host).map_or(0, |host| host.processors);
         let oversubscribed = nodes.iter().any(|node| node.ranks > slots(node));
-        let benchmark = self.program.known.as_ref().is_some_and(|known| known.is_timed());
+        let benchmark = self.program.is_timed();
         let timed =
             benchmark && !oversubscribed && !install.emulated && scenario.sanitize.is_empty();
 

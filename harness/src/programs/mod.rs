@@ -10,6 +10,7 @@ mod probes;
 mod reading;
 mod request;
 mod rows;
+mod samples;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use std::fmt;
 pub use locations::{Origin, SYSTEM_WIDE, UNDER_PREFIX};
 pub use reading::{Measurement, RankOutput, Reading, WrongData};
 pub use request::{Invocation, Request};
+pub use samples::{MOST_SAMPLES, Samples};
 
 use request::Job;
 

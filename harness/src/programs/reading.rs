@@ -42,7 +42,7 @@ pub struct WrongData {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// `osu_bw`, `PingPong`.
     pub table: String,
@@ -53,7 +53,18 @@ pub struct Measurement {
     pub ranks: u32,
     /// A barrier has none.
     pub size: Option<u64>,
+    /// Of several attempts, the median.
     pub value: f64,
+    /// The values of several attempts, in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<f64>,
+}
+
+impl Measurement {
+    /// One for each attempt.
+    pub fn values(&self) -> &[f64] {
+        if self.samples.is_empty() { std::slice::from_ref(&self.value) } else { &self.samples }
+    }
 }
 
 /// A metric's name and unit.
@@ -87,7 +98,16 @@ impl Reading {
         if value.is_finite() {
             let (table, metric, unit) =
                 (table.to_owned(), metric.0.to_owned(), metric.1.to_owned());
-            self.measurements.push(Measurement { table, metric, unit, ranks, size, value });
+            let samples = Vec::new();
+            self.measurements.push(Measurement {
+                table,
+                metric,
+                unit,
+                ranks,
+                size,
+                value,
+                samples,
+            });
         }
     }
 

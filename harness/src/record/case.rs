@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::Timing;
 use crate::evidence::failure::{Failure, StackGroup};
 use crate::known::KnownIssue;
 use crate::mpi::Proof;
 use crate::programs::Measurement;
-use crate::scenario::Params;
+use crate::scenario::{Params, Side};
 use crate::statistics::Rate;
 use crate::survey::Library;
 use crate::target::ByteOrder;
@@ -28,6 +29,9 @@ pub struct CaseResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
     pub params: Params,
+    /// Which of the two installs under its scenario's `compare` it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side: Option<Side>,
     pub verdict: Verdict,
     /// One line for a person.
     pub reason: String,
@@ -75,6 +79,9 @@ pub struct CaseResult {
     /// What its timings were compared with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Counterpart>,
+    /// What came of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
     pub failures: Vec<Failure>,
     pub stacks: Vec<StackGroup>,
     /// The end of what a failing attempt printed.
@@ -133,6 +140,16 @@ pub enum Verdict {
 }
 
 impl CaseResult {
+    /// Why its measurements do not count as performance.
+    pub fn why_untimed(&self) -> Option<&'static str> {
+        match self {
+            Self { timed: true, .. } => None,
+            Self { emulated: true, .. } => Some("it ran under an emulator"),
+            Self { oversubscribed: true, .. } => Some("it ran with more ranks than slots"),
+            _ => Some("it was built with a sanitizer, or is no benchmark"),
+        }
+    }
+
     /// Every signature that it showed, with the number of attempts that did.
     pub fn attempts_by_signature(&self) -> Vec<(&str, u32)> {
         if !self.signatures.is_empty() {

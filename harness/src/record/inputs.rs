@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Verdict};
-use crate::scenario::Repetition;
+use crate::scenario::{Margins, Repetition};
 use crate::script;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Inputs {
     pub inventory_folder: Option<Utf8PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<Input>,
+    /// A run's folder, of which only the journal is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Input>,
     pub only: Vec<String>,
     pub require: Vec<String>,
     /// The ids of the only cases to run, when these are an earlier run's failures.
@@ -36,6 +39,12 @@ pub struct Input {
     /// The scenario's name.
     pub name: String,
     pub description: Option<String>,
+    /// What the scenario counts as a slowdown.
+    #[serde(skip_serializing_if = "Margins::are_default")]
+    pub margins: Margins,
+    /// Whether the scenario compares two installs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_sides: bool,
     /// As it was typed.
     pub typed: Utf8PathBuf,
     /// Relative to the run's folder.
@@ -70,6 +79,7 @@ impl Inputs {
             scenarios: if has_own_scenarios { self.scenarios } else { old.scenarios },
             repetition: self.repetition.or(old.repetition),
             known: self.known.or(old.known),
+            baseline: self.baseline.or(old.baseline),
             require: [old.require, self.require].concat(),
             inventory,
             inventory_folder,
@@ -77,11 +87,22 @@ impl Inputs {
         }
     }
 
+    /// Whether some of the scenarios' cases were left out on purpose.
+    pub fn is_partial(&self) -> bool {
+        !self.only.is_empty() || self.cases.is_some()
+    }
+
+    pub fn margins_of(&self, scenario: &str) -> Margins {
+        let input = self.scenarios.iter().find(|input| input.name == scenario);
+        input.map(|input| input.margins).unwrap_or_default()
+    }
+
     /// The command that runs one case again, from the folder in which the run was started.
     pub fn rerun_command(&self, scenario: &str, id: &str) -> Option<String> {
         let scenario = self.scenarios.iter().find(|input| input.name == scenario)?;
         let mut words = vec!["harness", "run", scenario.typed.as_str()];
         words.extend(self.inventory.iter().flat_map(|inventory| ["-i", inventory.typed.as_str()]));
+        words.extend(self.baseline.iter().flat_map(|run| ["--baseline", run.typed.as_str()]));
         let Repetition { repeat, duration, until_failure } = self.repetition;
         let flags = [
             repeat.map(|count| format!(" --repeat {count}")),

@@ -2,7 +2,7 @@
 //! finished, and its last entry counts.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -204,12 +204,21 @@ impl Run {
     /// Its inputs, to be read from its own copies.
     pub fn inputs(&self) -> Inputs {
         let mut inputs = self.header.inputs.clone();
-        for input in
-            inputs.scenarios.iter_mut().chain(&mut inputs.inventory).chain(&mut inputs.known)
-        {
+        let Inputs { scenarios, inventory, known, baseline, .. } = &mut inputs;
+        for input in scenarios.iter_mut().chain(inventory).chain(known).chain(baseline) {
             input.path = self.folder.join(&input.stored);
         }
         inputs
+    }
+
+    /// As it was when it was opened. That is all that another run needs of its baseline.
+    pub fn copy_journal(&self, folder: &Utf8Path) -> anyhow::Result<()> {
+        let copy = || {
+            std::fs::create_dir_all(folder)?;
+            (&self.file).rewind()?;
+            io::copy(&mut (&self.file).take(self.length), &mut File::create(folder.join(FILE))?)
+        };
+        copy().map(drop).with_context(|| format!("cannot copy {} into {folder}", self.folder))
     }
 
     pub fn is_complete(&self) -> bool {

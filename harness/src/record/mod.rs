@@ -4,6 +4,7 @@
 mod case;
 mod inputs;
 mod journal;
+mod timing;
 
 use std::fs;
 use std::io::{self, BufWriter, Write};
@@ -15,6 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram, Verdict};
 pub use inputs::{Input, Inputs, normalised};
 pub use journal::{Entry, FILE as JOURNAL, Header, Journal, Outcome, Run};
+pub use timing::{Pace, Slowdown, Timing};
 
 /// The version of the journal and of `run.json`. Adding a field does not change it.
 pub const FORMAT: u32 = 1;
@@ -54,6 +56,12 @@ fn new_dated_folder() -> io::Result<Utf8PathBuf> {
     std::os::unix::fs::symlink(&name, &link)?;
     fs::rename(link, results.join("latest"))?;
     Ok(results.join(name))
+}
+
+/// The run that a link such as `results/latest` stands for now.
+pub fn lasting_name(run: &Utf8Path) -> Utf8PathBuf {
+    let link = run.components().as_path();
+    link.read_link_utf8().map_or(run.to_owned(), |target| link.with_file_name(target))
 }
 
 /// Replaces a file all at once, so that a reader never sees half of it.

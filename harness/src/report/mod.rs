@@ -1,5 +1,6 @@
 //! What people and pipelines read. Every file here is made from the journal.
 
+pub mod comparison;
 pub mod diagnosis;
 pub mod doctor;
 mod groups;
@@ -16,8 +17,9 @@ use std::sync::Mutex;
 
 use camino::Utf8Path;
 
-use crate::analysis::compare::{self, Comparison};
+use crate::analysis::compare::Comparison;
 use crate::analysis::patterns::{self, Pattern};
+use crate::baseline;
 use crate::evidence::signature::same_bug;
 use crate::record::{self, CaseResult, Run};
 
@@ -25,7 +27,7 @@ use crate::record::{self, CaseResult, Run};
 pub struct Findings {
     pub run: Run,
     pub patterns: Vec<Pattern>,
-    /// With the baseline that the run was given.
+    /// With the baseline that the run was given, or between the two sides of its `compare`.
     pub comparison: Option<Comparison>,
 }
 
@@ -38,7 +40,7 @@ impl Findings {
             }
             false => Vec::new(),
         };
-        Ok(Self { comparison: compare::with_own_baseline(&run)?, patterns, run })
+        Ok(Self { comparison: baseline::own_comparison(&run)?, patterns, run })
     }
 
     /// The patterns of every signature that a case showed.

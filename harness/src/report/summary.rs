@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::groups::finding_key;
 use super::progress::{label_of, title};
 use super::text::{counted, indented, one_line, printable};
-use super::{Findings, diagnosis};
+use super::{Findings, comparison, diagnosis};
 use crate::record::Verdict;
 
 const MOST_TITLES: usize = 5;
@@ -71,6 +71,7 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
         let titles = group.titles.into_iter().chain(more).join("\n");
         text += &indented(&format!("{titles}\n{}", printable(&group.body)), "         ");
     }
+    text.extend(findings.comparison.as_ref().map(comparison::of));
     let counts = run.outcomes().counts_by(|(_, outcome)| (outcome.verdict, outcome.is_known));
     let mut totals = counts.into_iter().sorted().map(|((verdict, is_known), count)| {
         format!("{count} {verdict}{}", if is_known { " (known)" } else { "" })

@@ -1,6 +1,7 @@
 //! One case: its attempts, and what is done when a host is lost in the middle of one.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::try_join_all;
@@ -10,21 +11,25 @@ use tracing::warn;
 use super::attempt::Attempt;
 use super::files::{self, CaseFiles};
 use super::series::Series;
+use super::slots::Turn;
 use super::{Event, Runner, Trouble};
 use crate::evidence::{reason, signature};
 use crate::plan::{Case, Work};
+use crate::programs::MOST_SAMPLES;
 use crate::record::{CaseResult, Verdict};
-use crate::remote::{self, Job};
+use crate::remote::{self, Connection, Job};
 use crate::script::Script;
 use crate::survey::Site;
 
 const MOST_RETRIES: usize = 3;
+/// Further attempts at a case that looks too slow: enough to show it at one size of a large run.
+const FEWEST_AGAIN: u32 = 7;
 
 pub struct CaseRun<'a> {
     runner: &'a Runner<'a>,
-    case: &'a Case,
-    work: &'a Work,
-    series: Series,
+    pub case: &'a Case,
+    pub work: &'a Work,
+    pub series: Series,
     /// One for each time that a connection was lost.
     retries: Vec<String>,
     /// Why the next attempt cannot count as a pass.
@@ -33,11 +38,24 @@ pub struct CaseRun<'a> {
     uncollected: Option<String>,
 }
 
+/// Hosts that are connected and have the case's programs.
+pub struct Ready {
+    connections: Vec<Arc<Connection>>,
+    witness: Option<String>,
+}
+
 /// An attempt that has no verdict of its own.
-struct Interruption {
+pub struct Interruption {
     trouble: Trouble,
     /// The job's id, once it may have started, with each node's boot id at that time.
     job: Option<(String, Vec<Option<String>>)>,
+}
+
+impl Ready {
+    /// A host that was lost while the case waited may have lost its programs too.
+    pub fn is_stale(&self) -> bool {
+        self.connections.iter().any(|connection| connection.loss().is_some())
+    }
 }
 
 impl<'a> CaseRun<'a> {
@@ -55,74 +73,102 @@ impl<'a> CaseRun<'a> {
         }
     }
 
-    /// One failing attempt fails the case.
-    pub async fn run(mut self, listener: &impl Fn(Event)) -> CaseResult {
-        while !self.series.is_over() {
-            let Err(interruption) = self.make_attempts(listener).await else { continue };
-            match self.recover(interruption).await {
-                Ok(note) => self.retries.push(note),
-                Err(trouble) => {
-                    self.count(self.result_of(&trouble));
-                    break;
-                }
-            }
+    /// One failing attempt fails the case. What looks too slow is measured again first.
+    pub async fn run(mut self, listener: &impl Fn(Event)) {
+        let (yardsticks, case) = (&self.runner.yardsticks, self.case);
+        self.make_all_attempts(listener).await;
+        let mut result = yardsticks.apply(case, self.result());
+        let is_suspected = result.timing.as_ref().is_some_and(|it| !it.slowdowns.is_empty());
+        if is_suspected || result.verdict == Verdict::Regressed {
+            // The new attempts outnumber the old, so that the old alone can fail nothing.
+            let more = (self.series.attempts + 1).clamp(FEWEST_AGAIN, MOST_SAMPLES as u32);
+            self.series.at_least = self.series.attempts + more;
+            self.make_all_attempts(listener).await;
+            result = yardsticks.apply(case, self.result());
         }
-        self.result()
+        listener(Event::Finished(case, &mut result));
     }
 
-    fn result(&self) -> CaseResult {
+    pub async fn make_all_attempts(&mut self, listener: &impl Fn(Event)) {
+        while !self.series.is_over() {
+            let Err(interruption) = self.make_attempts(listener).await else { continue };
+            self.go_on_after(interruption).await;
+        }
+    }
+
+    /// Ends the series if there is no going on.
+    pub async fn go_on_after(&mut self, interruption: Interruption) {
+        match self.recover(interruption).await {
+            Ok(note) => self.retries.push(note),
+            Err(trouble) => {
+                self.count(self.result_of(&trouble));
+                self.series.is_given_up = true;
+            }
+        }
+    }
+
+    pub fn result(&self) -> CaseResult {
         let mut result = self.series.result();
         result.notes.extend(self.retries.iter().cloned());
         result
     }
 
     async fn make_attempts(&mut self, listener: &impl Fn(Event)) -> Result<(), Interruption> {
-        let (runner, case, work) = (self.runner, self.case, self.work);
+        let ready = self.get_ready().await?;
+        let mut turn = Some(self.runner.slots.for_case(self.work).await);
+        listener(Event::Started(self.case));
+        while !self.series.is_over() && !ready.is_stale() {
+            let is_last = self.series.is_at_its_last();
+            self.attempt(&ready, turn.take_if(|_| is_last), listener).await?;
+        }
+        Ok(())
+    }
+
+    /// A build takes a slot, so this must come before the case takes its own.
+    pub async fn get_ready(&mut self) -> Result<Ready, Interruption> {
+        let runner = self.runner;
         let before_the_job = |trouble| Interruption { trouble, job: None };
         if runner.options.resumed && self.series.attempts == 0 {
             self.heed_the_hosts(&["failed"]).await.map_err(|error| before_the_job(error.into()))?;
         }
-        let sites = self.sites();
-        let connections = try_join_all(sites.iter().map(|site| site.connection())).await;
-        let connections = connections.map_err(|error| before_the_job(error.into()))?;
-        let witness = runner.builds.provide(runner, work).await.map_err(before_the_job)?;
-        let mut turn = Some(runner.slots.for_case(work).await);
-        listener(Event::Started(case));
+        let connections = try_join_all(self.sites().into_iter().map(Site::connection)).await;
+        Ok(Ready {
+            connections: connections.map_err(|error| before_the_job(error.into()))?,
+            witness: runner.builds.provide(runner, self.work).await.map_err(before_the_job)?,
+        })
+    }
 
-        while !self.series.is_over() {
-            // A host that was lost while this case waited may have lost its programs too.
-            if connections.iter().any(|connection| connection.loss().is_some()) {
-                return Ok(());
-            }
-            let is_last = self.series.is_at_its_last();
-            let attempt = Attempt {
-                runner,
-                case,
-                work,
-                sites: sites.clone(),
-                witness: witness.as_deref(),
-                files: self.series.files_for_the_next(),
-                keeps_a_pass: !self.series.has_failed(),
-                turn: Cell::new(turn.take_if(|_| is_last)),
-                has_finished: self.uncollected.is_some(),
-            };
-            let (id, started) =
-                (self.uncollected.take().unwrap_or_else(Job::fresh_id), Instant::now());
-            let jobs =
-                connections.iter().map(|connection| Job::new(connection, id.clone())).collect();
-            let outcome = attempt.run(jobs, blank(case)).await;
-            let boots = connections.iter().map(|connection| connection.boot_id.clone());
-            drop(attempt);
-            self.series.spent += started.elapsed();
-            self.count(
-                outcome.map_err(|trouble| Interruption {
-                    trouble,
-                    job: Some((id, boots.collect())),
-                })?,
-            );
-            if let Some(mut result) = self.series.news() {
-                listener(Event::Interim(case, &mut result));
-            }
+    /// A `turn` is given up as soon as the job's ranks have ended.
+    pub async fn attempt(
+        &mut self,
+        ready: &Ready,
+        turn: Option<Turn<'a>>,
+        listener: &impl Fn(Event),
+    ) -> Result<(), Interruption> {
+        let Ready { connections, witness } = ready;
+        let attempt = Attempt {
+            runner: self.runner,
+            case: self.case,
+            work: self.work,
+            sites: self.sites(),
+            witness: witness.as_deref(),
+            files: self.series.files_for_the_next(),
+            keeps_a_pass: !self.series.has_failed(),
+            turn: Cell::new(turn),
+            has_finished: self.uncollected.is_some(),
+        };
+        let (id, started) = (self.uncollected.take().unwrap_or_else(Job::fresh_id), Instant::now());
+        let jobs = connections.iter().map(|connection| Job::new(connection, id.clone())).collect();
+        let outcome = attempt.run(jobs, blank(self.case)).await;
+        let boots = connections.iter().map(|connection| connection.boot_id.clone());
+        drop(attempt);
+        self.series.spent += started.elapsed();
+        self.count(
+            outcome
+                .map_err(|trouble| Interruption { trouble, job: Some((id, boots.collect())) })?,
+        );
+        if let Some(mut result) = self.series.news() {
+            listener(Event::Interim(self.case, &mut result));
         }
         Ok(())
     }

@@ -8,11 +8,14 @@ mod collect;
 mod cores;
 mod files;
 mod launch;
+mod pairs;
 mod series;
 mod slots;
 mod sysroot;
 mod wrapper;
+mod yardsticks;
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 
 use camino::Utf8Path;
@@ -24,11 +27,13 @@ use tracing::Instrument;
 use crate::plan::Case;
 use crate::record::CaseResult;
 use crate::remote;
-use crate::scenario::Repetition;
+use crate::scenario::{Repetition, Side};
 use crate::survey::Site;
 use build::Builds;
 use case::CaseRun;
+use pairs::Pairs;
 use slots::Slots;
+pub use yardsticks::Yardsticks;
 
 pub enum Event<'a> {
     Started(&'a Case),
@@ -52,6 +57,7 @@ pub struct Runner<'a> {
     sites: &'a [Site],
     folder: &'a Utf8Path,
     options: Options,
+    yardsticks: Yardsticks<'a>,
     slots: Slots,
     builds: Builds,
     cores: cores::Tally,
@@ -70,7 +76,12 @@ enum Trouble {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(sites: &'a [Site], folder: &'a Utf8Path, options: Options) -> Self {
+    pub fn new(
+        sites: &'a [Site],
+        folder: &'a Utf8Path,
+        options: Options,
+        yardsticks: Yardsticks<'a>,
+    ) -> Self {
         Self {
             slots: Slots::new(sites, options.jobs),
             builds: Builds::default(),
@@ -78,6 +89,7 @@ impl<'a> Runner<'a> {
             sites,
             folder,
             options,
+            yardsticks,
         }
     }
 
@@ -87,24 +99,36 @@ impl<'a> Runner<'a> {
     }
 
     /// Dropping the future stops the jobs.
-    pub async fn run<'c>(&self, cases: impl Iterator<Item = &'c Case>, listener: &impl Fn(Event)) {
-        let runnable = cases.filter_map(|case| Some((case, case.work()?)));
-        let queues = runnable
+    pub async fn run(&'a self, cases: &[&'a Case], listener: &impl Fn(Event)) {
+        let due: HashSet<_> = cases.iter().map(|case| &case.id).collect();
+        let partner = |case| self.yardsticks.partner(case).filter(|other| due.contains(&other.id));
+        // A base runs when its candidate does.
+        let leading =
+            cases.iter().filter(|it| it.side() != Some(Side::Base) || partner(it).is_none());
+        let queues = leading
+            .filter_map(|case| Some((*case, case.work()?)))
             .into_group_map_by(|(_, work)| work.nodes.iter().map(|node| node.host).collect_vec());
         // Each queue keeps one case more in flight than its host can run, ready for the next free slot.
         let queues = queues.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(|(hosts, queue)| {
-            stream::iter(queue).for_each_concurrent(
-                self.slots.of(hosts[0]) as usize + 1,
-                |(case, work)| async move {
-                    let mut result = CaseRun::new(self, case, work)
-                        .run(listener)
-                        .instrument(tracing::info_span!("case", id = case.id))
-                        .await;
-                    listener(Event::Finished(case, &mut result));
-                },
-            )
+            let in_flight = self.slots.of(hosts[0]) as usize + 1;
+            stream::iter(queue).for_each_concurrent(in_flight, |(case, work)| {
+                self.run_one(CaseRun::new(self, case, work), partner(case), listener)
+                    .instrument(tracing::info_span!("case", id = case.id))
+            })
         });
         join_all(queues).await;
+    }
+
+    async fn run_one(
+        &'a self,
+        run: CaseRun<'a>,
+        base: Option<&'a Case>,
+        listener: &impl Fn(Event),
+    ) {
+        match base.and_then(|base| Some(CaseRun::new(self, base, base.work()?))) {
+            Some(base) => Pairs::new(self, base, run).run(listener).await,
+            None => run.run(listener).await,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::files::CaseFiles;
+use crate::programs::Samples;
 use crate::record::{CaseResult, FailedAttempt, Verdict};
 use crate::scenario::Repetition;
 use crate::statistics::Rate;
@@ -17,12 +18,17 @@ const MOST_SIGNATURES: usize = 50;
 pub struct Series {
     pub attempts: u32,
     pub spent: Duration,
+    /// While it passes, it makes this many attempts whatever its repetition says.
+    pub at_least: u32,
+    pub is_given_up: bool,
     repetition: Repetition,
     files: CaseFiles,
     /// What the case is recorded as until it has a verdict.
     planned: CaseResult,
     /// The first failing attempt, or else the last.
     kept: Option<CaseResult>,
+    /// Of the attempts that passed.
+    samples: Samples,
     passed: u32,
     failed: u32,
     signatures: IndexMap<String, u32>,
@@ -42,7 +48,10 @@ impl Series {
         Self {
             attempts: 0,
             spent: Duration::ZERO,
+            at_least: 0,
+            is_given_up: false,
             kept: None,
+            samples: Samples::default(),
             passed: 0,
             failed: 0,
             signatures: IndexMap::new(),
@@ -58,17 +67,36 @@ impl Series {
         self.failed > 0
     }
 
+    pub fn has_gone_wrong(&self) -> bool {
+        self.kept.as_ref().is_some_and(|kept| kept.verdict != Verdict::Passed)
+    }
+
+    /// Its last attempt, until one fails.
+    pub fn latest(&self) -> &CaseResult {
+        self.kept.as_ref().unwrap_or(&self.planned)
+    }
+
+    /// Counts attempts that passed before the run was interrupted.
+    pub fn carry_over(&mut self, attempts: u32) {
+        self.attempts += attempts;
+        self.passed += attempts;
+    }
+
     pub fn is_over(&self) -> bool {
+        if self.attempts < self.at_least && !self.has_gone_wrong() {
+            return false;
+        }
         let verdict = self.kept.as_ref().map(|kept| kept.verdict);
         let is_late = self.repetition.duration.is_some_and(|limit| self.spent >= limit);
-        matches!(verdict, Some(Verdict::Error | Verdict::Skipped))
+        self.is_given_up
+            || matches!(verdict, Some(Verdict::Error | Verdict::Skipped))
             || self.attempts >= self.repetition.most_attempts()
             || (is_late && self.attempts > 0)
             || (self.has_failed() && self.repetition.until_failure)
     }
 
     pub fn is_at_its_last(&self) -> bool {
-        self.attempts + 1 >= self.repetition.most_attempts()
+        self.attempts + 1 >= self.repetition.most_attempts().max(self.at_least)
     }
 
     /// Attempts write over each other until one fails. Later ones each have a folder.
@@ -84,7 +112,10 @@ impl Series {
         let (files, known_signatures) = (self.files_for_the_next(), self.signatures.len());
         let is_first_failure = !self.has_failed();
         self.attempts += 1;
-        self.passed += u32::from(result.verdict == Verdict::Passed);
+        if result.verdict == Verdict::Passed {
+            self.passed += 1;
+            self.samples.add(&result.measurements);
+        }
         self.failed += u32::from(result.verdict.is_failure());
         for (signature, _) in result.attempts_by_signature() {
             if self.signatures.len() < MOST_SIGNATURES || self.signatures.contains_key(signature) {
@@ -145,6 +176,9 @@ impl Series {
             seconds: (self.spent.as_secs_f64() * 1000.0).round() / 1000.0,
             ..self.kept.clone().unwrap_or_else(|| self.planned.clone())
         };
+        if result.verdict == Verdict::Passed {
+            result.measurements = self.samples.measurements();
+        }
         if self.passed + self.failed > 1 {
             let rate = Rate::new(self.failed, self.passed + self.failed);
             result.reason += &format!("; {rate}");

@@ -1,5 +1,7 @@
 //! What to test, as typed and checked. Nothing here knows a host.
 
+mod compare;
+mod limit;
 mod program;
 mod read;
 mod repetition;
@@ -18,6 +20,8 @@ use indexmap::IndexMap;
 use crate::mpi::Transport;
 use crate::target::{Arch, Bits};
 use crate::yaml::Node;
+pub use compare::{Compare, Margins, Side};
+pub use limit::Limit;
 pub use program::{Command, Program, ProgramKind};
 pub use read::load;
 pub use repetition::Repetition;
@@ -59,6 +63,8 @@ pub struct Scenario {
     /// What `-fsanitize=` takes.
     pub sanitize: Vec<String>,
     pub cores: CoreBudget,
+    pub compare: Compare,
+    pub limits: Vec<Limit>,
 }
 
 /// Names stay nodes, since only the inventory can tell which of them are mistakes.

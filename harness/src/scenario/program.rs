@@ -41,6 +41,11 @@ pub enum Command {
 const BUILD_KEYS: &[&str] = &["cflags", "build", "executable"];
 
 impl Program {
+    /// Whether it is a benchmark, whose output has timings.
+    pub fn is_timed(&self) -> bool {
+        self.known.as_ref().is_some_and(|known| known.is_timed())
+    }
+
     pub(super) fn known(name: &str) -> Option<Self> {
         let known = Known::named(name)?;
         let kind = match known.origin() {

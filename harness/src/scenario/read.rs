@@ -10,7 +10,8 @@ use itertools::Itertools;
 
 use super::template::Scope;
 use super::{
-    AXES, CoreBudget, MAX_CASES, Matrix, Program, Repetition, Scenario, Selector, Setting, Where,
+    AXES, Compare, CoreBudget, Limit, MAX_CASES, Matrix, Program, Repetition, Scenario, Selector,
+    Setting, Where,
 };
 use crate::mpi::Transport;
 use crate::target::{Arch, Bits};
@@ -37,6 +38,8 @@ const KEYS: &[&str] = &[
     "duration",
     "sanitize",
     "cores",
+    "compare",
+    "limits",
 ];
 const SANITIZERS: &[&str] = &["alignment", "undefined"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -64,7 +67,11 @@ pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario, Mistake
 
     let own = fields
         .map("programs", |name, entry| Program::read(name, entry, &mut scope).map(Arc::new))?;
-    let matrix = matrix(&axes, &own)?;
+    let compare = fields.optional("compare", Compare::read)?.unwrap_or_default();
+    let matrix = matrix(&axes, &own, &compare)?;
+    if !matrix.programs.iter().any(|program| program.is_timed()) {
+        fields.refuse(&["limits"], "needs a benchmark in the matrix; no other program is timed")?;
+    }
     check_size(listed, &matrix, &vars)?;
     let (min_size, max_size) =
         fields.optional("sizes", |node| sizes(node, &mut scope))?.unwrap_or_default();
@@ -106,6 +113,9 @@ pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario, Mistake
         },
         sanitize: fields.list("sanitize", |node| node.parse(sanitizer))?,
         cores: fields.optional("cores", cores)?.unwrap_or(DEFAULT_CORES),
+        limits: fields
+            .list("limits", |node| Limit::read(node, |when| selector(when, &matrix, &vars)))?,
+        compare,
         programs: own,
         matrix,
         env,
@@ -118,7 +128,7 @@ pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario, Mistake
     })
 }
 
-fn matrix(fields: &Fields, own: &[Arc<Program>]) -> Result<Matrix, Mistake> {
+fn matrix(fields: &Fields, own: &[Arc<Program>], compare: &Compare) -> Result<Matrix, Mistake> {
     let program = |name: &str| {
         let defined = own.iter().find(|program| program.name == name).cloned();
         defined.or_else(|| Program::known(name).map(Arc::new)).ok_or_else(|| {
@@ -130,9 +140,10 @@ fn matrix(fields: &Fields, own: &[Arc<Program>]) -> Result<Matrix, Mistake> {
     axis(Some(listed), |name| program(name).map(|program| program.name.clone()))?;
     let or = |values: Vec<u32>, default| if values.is_empty() { vec![default] } else { values };
     let transports = axis(fields.get("transport"), transport)?;
+    let sides = compare.sides.iter().flat_map(|sides| [&sides.base, &sides.candidate]).cloned();
     Ok(Matrix {
         programs: listed.each(|node| node.parse(program))?,
-        mpis: axis(fields.get("mpi"), spelling::name)?,
+        mpis: axis(fields.get("mpi"), spelling::name)?.into_iter().chain(sides).unique().collect(),
         transports: transports.iter().flat_map(Transport::variants).unique().collect(),
         arches: axis(fields.get("arch"), arch)?,
         bits: axis(fields.get("bits"), bits)?,

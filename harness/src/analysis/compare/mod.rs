@@ -1,15 +1,31 @@
 //! What has changed between a base and a later run.
 
+mod brief;
+mod changes;
+mod curve;
+pub mod limits;
+mod matching;
+mod timing;
+mod wording;
+
+use itertools::Itertools;
 use serde::Serialize;
 
-use crate::record::Run;
+use crate::record::{Pace, Slowdown, Timing};
+pub use brief::Brief;
+pub use matching::{Match, matches};
+pub use timing::{Judge, looks};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Comparison {
     /// The base, for a person.
     pub base: String,
-    /// Cases that both runs have.
+    /// Cases that ran in both.
     pub matched: usize,
+    /// Those of them that fail in both, and in the same way.
+    pub still_failing: usize,
+    /// Those of them whose timings were compared, and are no slower.
+    pub no_slower: usize,
     /// The gravest first.
     pub changes: Vec<Change>,
 }
@@ -23,6 +39,9 @@ pub struct Change {
     pub title: String,
     /// What changed, in one line for a person.
     pub text: String,
+    /// By metric and range of sizes, the worst first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slowdowns: Vec<Slowdown>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -34,9 +53,57 @@ pub enum ChangeKind {
     LostCoverage,
     /// Within what a machine drifts by between runs.
     SuspectedSlowdown,
-    /// Timings that could not be judged.
+    /// Timings that could not be judged, or a case that could not be carried out.
     Inconclusive,
+    /// It would be one of the first three, but a known issue explains it.
+    KnownFailure,
     Fix,
+}
+
+impl Comparison {
+    /// `timing` gives what a later case's timings come to, if it has any to compare.
+    pub fn new<E>(
+        base: String,
+        matches: &[Match],
+        mut timing: impl FnMut(&Match, &Brief) -> Result<Option<Timing>, E>,
+    ) -> Result<Self, E> {
+        let mut comparison =
+            Self { base, changes: changes::of_coverage(matches), ..Self::default() };
+        for group in matches {
+            let bases = group.base.iter().copied().filter(|base| base.ran()).collect_vec();
+            for case in group.later.iter().filter(|case| case.ran()) {
+                let timing = if case.finished() { timing(group, case)? } else { None };
+                comparison.add(case, &bases, timing);
+            }
+        }
+        comparison.changes.sort_by_key(|change| change.kind);
+        Ok(comparison)
+    }
+
+    fn add(&mut self, case: &Brief, bases: &[&Brief], timing: Option<Timing>) {
+        let of_verdict = changes::of_verdict(case, bases);
+        let is_told = case.verdict.is_failure() && of_verdict.is_some();
+        self.matched += usize::from(!bases.is_empty());
+        self.still_failing += usize::from(case.verdict.is_failure() && !is_told);
+        self.changes.extend(of_verdict);
+        if let Some(timing) = timing.filter(|_| !is_told) {
+            self.no_slower += usize::from(timing.outcome == Pace::NoSlower);
+            self.changes.extend(changes::of_timing(case, timing));
+        }
+    }
+
+    /// For what concerns a whole run.
+    pub fn remark(&mut self, kind: ChangeKind, title: String, text: &str) {
+        let place = self.changes.partition_point(|change| change.kind < kind);
+        let change = Change { kind, case: None, title, text: text.into(), slowdowns: Vec::new() };
+        self.changes.insert(place, change);
+    }
+}
+
+impl Change {
+    fn new(kind: ChangeKind, case: &Brief, text: String) -> Self {
+        Self { kind, case: Some(case.id.clone()), title: case.title(), text, slowdowns: Vec::new() }
+    }
 }
 
 impl ChangeKind {
@@ -48,12 +115,12 @@ impl ChangeKind {
             Self::LostCoverage => "lost coverage",
             Self::SuspectedSlowdown => "suspected slowdown",
             Self::Inconclusive => "inconclusive",
+            Self::KnownFailure => "known failure",
             Self::Fix => "fix",
         }
     }
-}
 
-/// With the baseline that the run was given, if any.
-pub fn with_own_baseline(_run: &Run) -> anyhow::Result<Option<Comparison>> {
-    Ok(None)
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::NewFailure | Self::ChangedSignature | Self::Slowdown)
+    }
 }

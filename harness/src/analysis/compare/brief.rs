@@ -1,0 +1,90 @@
+//! As much of a case as matching it takes. A large run's measurements and stacks stay on disk.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::record::{CaseResult, Timing, Verdict};
+use crate::scenario::Side;
+use crate::survey::HostFacts;
+
+#[derive(Clone, Debug, Default)]
+pub struct Brief {
+    pub id: String,
+    pub scenario: String,
+    pub name: String,
+    /// All but `mpi`.
+    pub params: BTreeMap<String, String>,
+    pub install: Option<String>,
+    pub family: Option<String>,
+    pub host: Option<String>,
+    /// Equal for machines whose timings may be compared.
+    pub hardware: Option<String>,
+    pub side: Option<Side>,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub known: Option<String>,
+    pub signatures: Vec<String>,
+    pub attempts: u32,
+    pub failed_attempts: u32,
+    pub has_measurements: bool,
+    pub why_untimed: Option<&'static str>,
+    /// What its own run made of its timings.
+    pub timing: Option<Timing>,
+}
+
+impl Brief {
+    pub fn of(case: CaseResult, hosts: &IndexMap<String, HostFacts>) -> Self {
+        let names = if case.hosts.is_empty() { case.host.as_slice() } else { &case.hosts };
+        let nodes: Option<Vec<_>> =
+            names.iter().map(|name| hosts.get(name).filter(|host| host.error.is_none())).collect();
+        let mut params: BTreeMap<_, _> = case.params.clone().into_iter().collect();
+        let install = params.remove("mpi");
+        let mut owners = nodes.iter().flatten().copied().chain(hosts.values());
+        let facts = install.as_ref().and_then(|name| owners.find_map(|host| host.install(name)));
+        let signatures = case.attempts_by_signature().into_iter();
+        Self {
+            family: facts.map(|install| install.build.family.clone()),
+            hardware: nodes
+                .filter(|nodes| !nodes.is_empty())
+                .map(|nodes| nodes.into_iter().map(hardware).sorted().dedup().join(" and ")),
+            signatures: signatures.map(|(signature, _)| signature.to_owned()).collect(),
+            has_measurements: !case.measurements.is_empty(),
+            why_untimed: case.why_untimed(),
+            params,
+            install,
+            id: case.id,
+            scenario: case.scenario,
+            name: case.name,
+            host: case.host,
+            side: case.side,
+            verdict: case.verdict,
+            reason: case.reason,
+            known: case.known,
+            attempts: case.attempts,
+            failed_attempts: case.failed_attempts,
+            timing: case.timing,
+        }
+    }
+
+    pub fn title(&self) -> String {
+        format!("{}: {}", self.scenario, self.name)
+    }
+
+    pub fn ran(&self) -> bool {
+        !matches!(self.verdict, Verdict::Skipped | Verdict::Error)
+    }
+
+    /// Whether its job ran to its end, so that its measurements are whole.
+    pub fn finished(&self) -> bool {
+        matches!(self.verdict, Verdict::Passed | Verdict::Regressed)
+    }
+}
+
+/// A machine that does not name its processor is like no other.
+fn hardware(host: &HostFacts) -> String {
+    let unnamed = || format!("an unnamed processor of {}", host.node);
+    let processor = host.processor.clone().unwrap_or_else(unnamed);
+    format!("{} x {processor} ({})", host.processors, host.machine)
+}
