@@ -3,3 +3,4 @@
 pub mod compare;
 pub mod conclusion;
 pub mod patterns;
+pub mod trends;

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::text::indented;
 use crate::analysis::patterns::Pattern;
-use crate::evidence::failure::{Failure, Frame};
+use crate::evidence::failure::{Failure, Frame, StackGroup};
 use crate::evidence::{culprit, reason};
 use crate::record::{CaseResult, FailedAttempt, Inputs};
 use crate::{known, script};
@@ -23,11 +23,7 @@ pub fn of_case(
     folder: &Utf8Path,
     inputs: &Inputs,
 ) -> String {
-    let mut text = of_failures(&case.failures);
-    for group in case.stacks.iter().take(MOST_GROUPS) {
-        let stack = frames(&group.frames, None, None);
-        text += &format!("\n{}\n{stack}", reason::ranks(&group.ranks));
-    }
+    let mut text = of_failures(&case.failures) + &of_hung(&case.stacks);
     let is_explained =
         !case.stacks.is_empty() || case.failures.iter().any(|failure| !failure.frames.is_empty());
     if let Some(excerpt) =
@@ -125,6 +121,13 @@ pub fn of_failures(failures: &[Failure]) -> String {
         text += &labelled(&facts_of_bug(same));
     }
     text
+}
+
+pub fn of_hung(stacks: &[StackGroup]) -> String {
+    let stack = |group: &StackGroup| {
+        format!("\n{}\n{}", reason::ranks(&group.ranks), frames(&group.frames, None, None))
+    };
+    stacks.iter().take(MOST_GROUPS).map(stack).collect()
 }
 
 /// A line for each of the first few.

@@ -1,14 +1,19 @@
 //! What people and pipelines read. Every file here is made from the journal.
 
 pub mod comparison;
+mod csv;
 pub mod diagnosis;
 pub mod doctor;
 mod groups;
+mod html;
 mod json;
 mod junit;
 pub mod markdown;
+mod overview;
 pub mod plan;
+mod points;
 pub mod progress;
+mod standing;
 pub mod summary;
 pub mod text;
 pub mod triage;
@@ -22,6 +27,7 @@ use crate::analysis::patterns::{self, Pattern};
 use crate::baseline;
 use crate::evidence::signature::same_bug;
 use crate::record::{self, CaseResult, Run};
+use overview::Overview;
 
 /// A run with what the analyses make of it, worked out once for all the reports.
 pub struct Findings {
@@ -54,7 +60,13 @@ impl Findings {
 
 /// Writes every report in a run's folder, each all at once.
 pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Findings> {
-    refresh(folder)
+    // What a CI server reads comes first, in case the harness is killed meanwhile.
+    let findings = refresh(folder)?;
+    let overview = Overview::of(&findings)?;
+    record::replace(&folder.join("summary.md"), |file| markdown::summary::write(&overview, file))?;
+    record::replace(&folder.join("measurements.csv"), |file| csv::write(&findings.run, file))?;
+    record::replace(&folder.join("report.html"), |file| html::write(&overview, file))?;
+    Ok(findings)
 }
 
 /// Writes the reports that are kept fresh while a run goes on.

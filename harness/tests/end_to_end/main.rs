@@ -18,6 +18,7 @@ mod lab;
 mod nodes;
 mod probes;
 mod programs;
+mod reports;
 mod scheduling;
 mod soak;
 mod sparc64;

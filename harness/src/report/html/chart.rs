@@ -1,0 +1,286 @@
+//! The geometry of a chart: curves on log axes, and under them each one's ratio to its baseline,
+//! since a tenth more or less cannot be seen across three decades.
+//!
+//! The template draws it. A plotting library's SVG has fixed colours and no classes, so it could
+//! follow neither the dark scheme nor the filters.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::numbers;
+
+/// In pixels, from the low end of each axis to its high end.
+const ACROSS: Range<f64> = 46.0..366.0;
+const UP: Range<f64> = 188.0..8.0;
+const RATIO_UP: Range<f64> = 268.0..208.0;
+
+const MOST_TICKS: usize = 7;
+const MOST_MARKERS: usize = 12;
+const MOST_READOUTS: usize = 32;
+const MOST_POINTS: usize = 400;
+/// The ratios at which the lower panel may end.
+const REACHES: [f64; 7] = [1.1, 1.25, 1.5, 2.0, 4.0, 10.0, 100.0];
+
+/// Sizes and values are above zero, in the order of size.
+pub struct Curve {
+    pub case: usize,
+    pub label: String,
+    pub remarks: String,
+    pub points: Vec<(u64, f64)>,
+    pub baseline_name: Option<String>,
+    pub baseline: Vec<(u64, f64)>,
+}
+
+#[derive(Serialize)]
+pub struct Drawing {
+    across: Range<f64>,
+    up: Range<f64>,
+    /// Of the lowest panel.
+    bottom: f64,
+    size_ticks: Vec<Tick>,
+    value_ticks: Vec<Tick>,
+    /// None without a baseline.
+    ratio_ticks: Vec<Tick>,
+    series: Vec<Series>,
+    baseline_names: Vec<String>,
+    readouts: Vec<Readout>,
+}
+
+type Tick = (f64, String);
+type Pixel = (f64, f64);
+
+#[derive(Serialize)]
+struct Series {
+    case: usize,
+    label: String,
+    remarks: String,
+    line: Line,
+    baseline: Line,
+    ratio: Line,
+}
+
+#[derive(Serialize)]
+struct Line {
+    points: String,
+    markers: Vec<Pixel>,
+}
+
+/// A strip of the chart whose tooltip gives every curve's value at one size.
+#[derive(Serialize)]
+struct Readout {
+    left: f64,
+    width: f64,
+    text: String,
+}
+
+/// Takes logarithms to pixels.
+struct Scale {
+    logs: Range<f64>,
+    pixels: Range<f64>,
+}
+
+impl Drawing {
+    pub fn of(curves: &[Curve]) -> Self {
+        let all = || curves.iter().flat_map(|curve| curve.points.iter().chain(&curve.baseline));
+        let (sizes, size_ticks) = size_axis(extent(all().map(|point| (point.0 as f64).log2())));
+        let (values, value_ticks) = value_axis(extent(all().map(|point| point.1.log10())));
+        let ratios = curves.iter().map(Curve::ratios).collect_vec();
+        let has_ratios = ratios.iter().any(|ratios| !ratios.is_empty());
+        let (by_ratio, ratio_ticks) =
+            ratio_axis(extent(ratios.iter().flatten().map(|point| point.1.log10().abs())).end);
+
+        let series = curves.iter().zip(&ratios).enumerate().map(|(turn, (curve, ratios))| Series {
+            case: curve.case,
+            label: curve.label.clone(),
+            remarks: curve.remarks.clone(),
+            line: Line::through(&curve.points, &sizes, &values, turn),
+            baseline: Line::through(&curve.baseline, &sizes, &values, turn),
+            ratio: Line::through(ratios, &sizes, &by_ratio, turn),
+        });
+        let with_baseline = curves.iter().filter(|curve| !curve.baseline.is_empty());
+        Self {
+            across: ACROSS,
+            up: UP,
+            bottom: if has_ratios { RATIO_UP.start } else { UP.start },
+            size_ticks,
+            value_ticks,
+            ratio_ticks: if has_ratios { ratio_ticks } else { Vec::new() },
+            series: series.collect(),
+            baseline_names: with_baseline
+                .filter_map(|it| it.baseline_name.clone())
+                .unique()
+                .collect(),
+            readouts: readouts(curves, &sizes),
+        }
+    }
+}
+
+impl Curve {
+    fn ratios(&self) -> Vec<(u64, f64)> {
+        let baseline: HashMap<_, _> = self.baseline.iter().copied().collect();
+        self.points
+            .iter()
+            .filter_map(|(size, value)| Some((*size, value / baseline.get(size)?)))
+            .collect()
+    }
+
+    fn readout(&self, size: u64) -> Option<String> {
+        let at = |points: &[(u64, f64)]| Some(points.iter().find(|point| point.0 == size)?.1);
+        let value = at(&self.points)?;
+        let against = at(&self.baseline).and_then(|base| {
+            Some(format!(" ({} from {})", numbers::change(value, base)?, numbers::figure(base)))
+        });
+        Some(format!("{}: {}{}", self.label, numbers::figure(value), against.unwrap_or_default()))
+    }
+}
+
+impl Line {
+    /// Curves take turns at being marked, so that those which coincide can still be told apart.
+    fn through(points: &[(u64, f64)], sizes: &Scale, values: &Scale, turn: usize) -> Self {
+        let pixels = thinned(points, MOST_POINTS)
+            .map(|(size, value)| (sizes.pixel((*size as f64).log2()), values.pixel(value.log10())))
+            .collect_vec();
+        let stride = pixels.len().div_ceil(MOST_MARKERS).max(1);
+        Self {
+            points: pixels.iter().map(|(x, y)| format!("{x},{y}")).join(" "),
+            markers: pixels.into_iter().skip(turn % stride).step_by(stride).collect(),
+        }
+    }
+}
+
+impl Scale {
+    fn pixel(&self, log: f64) -> f64 {
+        let share = ((log - self.logs.start) / (self.logs.end - self.logs.start)).clamp(0.0, 1.0);
+        to_tenths(self.pixels.start + share * (self.pixels.end - self.pixels.start))
+    }
+}
+
+/// From one power of two to another.
+fn size_axis(logs: Range<f64>) -> (Scale, Vec<Tick>) {
+    let low = (logs.start.floor() as usize).min(62);
+    let high = (logs.end.ceil() as usize).clamp(low + 1, 63);
+    let scale = Scale { logs: low as f64..high as f64, pixels: ACROSS };
+    let powers = (low..=high).step_by((high - low).div_ceil(MOST_TICKS - 1));
+    let ticks =
+        powers.map(|power| (scale.pixel(power as f64), numbers::bytes(1 << power))).collect();
+    (scale, ticks)
+}
+
+/// Ends on a rung of the ladder 1, 2, 5, 10, and is marked at every rung or at whole decades.
+fn value_axis(logs: Range<f64>) -> (Scale, Vec<Tick>) {
+    let parts = |rung: i32| ([1.0, 2.0, 5.0_f64][rung.rem_euclid(3) as usize], rung.div_euclid(3));
+    let log = |rung: i32| parts(rung).0.log10() + f64::from(parts(rung).1);
+    let rungs = 3 * logs.start.floor() as i32..=3 * logs.end.floor() as i32 + 3;
+    let low = rungs.clone().rfind(|rung| log(*rung) <= logs.start).unwrap_or(*rungs.start());
+    let high = (low + 1..=*rungs.end()).find(|rung| log(*rung) >= logs.end).unwrap_or(low + 1);
+    let scale = Scale { logs: log(low)..log(high), pixels: UP };
+    let count = (low..=high).count();
+    let stride = if count <= MOST_TICKS { 1 } else { 3 * count.div_ceil(3 * MOST_TICKS) as i32 };
+    let label = |rung: i32| match parts(rung) {
+        (digit, power @ -4..0) => format!("{:.*}", -power as usize, digit * 10_f64.powi(power)),
+        (digit, power @ 0..3) => format!("{}", digit * 10_f64.powi(power)),
+        (digit, power @ 3..6) => format!("{}k", digit * 10_f64.powi(power - 3)),
+        (digit, power) => format!("{digit}e{power}"),
+    };
+    let marked = (low..=high).filter(|rung| rung % stride == 0);
+    let ticks = marked.map(|rung| (scale.pixel(log(rung)), label(rung))).collect();
+    (scale, ticks)
+}
+
+/// As far up as down. A ratio beyond the last reach is drawn at the edge.
+fn ratio_axis(farthest_log: f64) -> (Scale, Vec<Tick>) {
+    let [.., last] = REACHES;
+    let reach = REACHES.into_iter().find(|reach| reach.log10() >= farthest_log).unwrap_or(last);
+    let scale = Scale { logs: -reach.log10()..reach.log10(), pixels: RATIO_UP };
+    let ticks = vec![
+        (RATIO_UP.end, format!("×{reach}")),
+        (scale.pixel(0.0), "base".into()),
+        (RATIO_UP.start, format!("÷{reach}")),
+    ];
+    (scale, ticks)
+}
+
+fn readouts(curves: &[Curve], scale: &Scale) -> Vec<Readout> {
+    let sizes = curves.iter().flat_map(|curve| &curve.points).map(|point| point.0);
+    let mut sizes = sizes.sorted().dedup().collect_vec();
+    // NetPIPE also measures just above and below each size.
+    if sizes.len() > MOST_READOUTS && sizes.iter().any(|size| size.is_power_of_two()) {
+        sizes.retain(|size| size.is_power_of_two());
+    }
+    let sizes = thinned(&sizes, MOST_READOUTS).copied().collect_vec();
+    let centres = sizes.iter().map(|size| scale.pixel((*size as f64).log2()));
+    let between = centres.tuple_windows().map(|(left, right)| to_tenths(left.midpoint(right)));
+    let edges = [ACROSS.start].into_iter().chain(between).chain([ACROSS.end]).tuple_windows();
+    let readouts = sizes.iter().zip(edges).map(|(&size, (left, right))| {
+        let values = curves.iter().filter_map(|curve| curve.readout(size));
+        let text = [numbers::bytes(size)].into_iter().chain(values).join("\n");
+        Readout { left, width: to_tenths(right - left), text }
+    });
+    readouts.collect()
+}
+
+pub fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {
+    values.minmax().into_option().map_or(0.0..0.0, |(least, most)| least..most)
+}
+
+fn thinned<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
+    items.iter().step_by(items.len().div_ceil(most).max(1))
+}
+
+pub fn to_tenths(pixel: f64) -> f64 {
+    (10.0 * pixel).round() / 10.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(points: &[(u64, f64)], baseline: &[(u64, f64)]) -> Drawing {
+        Drawing::of(&[Curve {
+            case: 0,
+            label: "a".into(),
+            remarks: String::new(),
+            points: points.into(),
+            baseline_name: None,
+            baseline: baseline.into(),
+        }])
+    }
+
+    fn labels(ticks: &[Tick]) -> String {
+        ticks.iter().map(|(_, label)| label.replace('\u{a0}', "")).join(" ")
+    }
+
+    #[test]
+    fn both_axes_are_logarithmic() {
+        let drawing = drawn(&[(1, 0.1), (1 << 12, 10.0), (1 << 24, 1000.0)], &[]);
+        assert_eq!(drawing.series[0].line.points, "46,188 206,98 366,8");
+        assert_eq!(labels(&drawing.size_ticks), "1B 16B 256B 4KiB 64KiB 1MiB 16MiB");
+        assert_eq!(labels(&drawing.value_ticks), "0.1 1 10 100 1k");
+        assert!(drawing.ratio_ticks.is_empty());
+    }
+
+    #[test]
+    fn a_ratio_is_drawn_where_both_runs_have_the_size() {
+        let drawing = drawn(&[(1, 3.0), (2, 6.0), (4, 7.0)], &[(1, 3.0), (2, 3.0)]);
+        assert_eq!(drawing.series[0].ratio.points, "46,238 206,208");
+        assert_eq!(labels(&drawing.ratio_ticks), "×2 base ÷2");
+        assert_eq!(labels(&drawing.value_ticks), "2 5 10");
+        assert_eq!(drawing.readouts[1].text, "2\u{a0}B\na: 6.00 (+100.0% from 3.00)");
+    }
+
+    #[test]
+    fn extreme_points_stay_inside_the_frame() {
+        let extremes = [(1, f64::MIN_POSITIVE), (u64::MAX, f64::MAX)];
+        for points in [&extremes[..], &extremes[..1], &extremes[1..], &[(1, 1.0)]] {
+            let drawing = drawn(points, &[(1, f64::MAX)]);
+            assert!(drawing.value_ticks.len() <= MOST_TICKS);
+            let Series { line, ratio, .. } = &drawing.series[0];
+            for (x, y) in line.markers.iter().chain(&ratio.markers) {
+                assert!((46.0..=366.0).contains(x) && (8.0..=268.0).contains(y), "{points:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Which measurements are drawn, and which of them share a chart.
+
+use std::io;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::chart::{Curve, Drawing};
+use super::{Bounded, numbers};
+use crate::programs::Measurement;
+use crate::record::CaseResult;
+use crate::report::overview::Overview;
+use crate::report::standing::Standing;
+use crate::report::{points, progress};
+
+const METRICS: [&str; 2] = ["latency", "bandwidth"];
+const MOST_CHARTS: usize = 60;
+/// In one chart, baselines included. There are as many shapes and colours.
+const MOST_CURVES: usize = 6;
+const MOST_SIZELESS: usize = 100;
+
+#[derive(Serialize)]
+pub struct Curves {
+    charts: Bounded<Chart>,
+    sizeless: Bounded<Sizeless>,
+}
+
+/// What the curves of one chart have in common.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+struct Subject {
+    scenario: String,
+    table: String,
+    metric: String,
+    unit: String,
+    ranks: u32,
+}
+
+#[derive(Serialize)]
+struct Chart {
+    subject: Subject,
+    /// The words that all its cases' names have.
+    shared: String,
+    cases: Vec<usize>,
+    drawing: Drawing,
+}
+
+/// A barrier's time, which no curve can show.
+#[derive(Serialize)]
+struct Sizeless {
+    case: usize,
+    title: String,
+    point: Measurement,
+    remarks: String,
+    baseline: Option<f64>,
+    change: Option<String>,
+}
+
+#[derive(Default)]
+struct Members {
+    cases: Vec<usize>,
+    have_baselines: bool,
+}
+
+/// The first pass keeps only the cases' numbers, and those that are drawn are read again.
+pub fn of(overview: &Overview) -> io::Result<Curves> {
+    let mut subjects = IndexMap::<_, Members>::new();
+    let mut sizeless = Bounded::new(Vec::new(), 0);
+    for (number, case) in overview.run().cases().enumerate() {
+        let case = case?;
+        let drawable = case.measurements.iter().filter(|point| fits_log_axes(point).is_some());
+        for point in drawable.unique_by(|point| (&point.table, &point.metric, point.ranks)) {
+            let members = subjects.entry(Subject::of(&case, point)).or_default();
+            members.cases.push(number);
+            members.have_baselines |= case.baseline.is_some();
+        }
+        add_sizeless(&mut sizeless, number, &case, overview.standings[number]);
+    }
+
+    let all = subjects.iter().flat_map(|(subject, Members { cases, have_baselines })| {
+        let room = if *have_baselines { MOST_CURVES / 2 } else { MOST_CURVES };
+        let evenly = cases.len().div_ceil(cases.len().div_ceil(room));
+        cases.chunks(evenly).map(move |cases| (subject, cases))
+    });
+    let has_regressed = |case: &usize| overview.standings[*case] == Standing::Regressed;
+    let all = all.sorted_by_key(|(_, cases)| !cases.iter().any(has_regressed)).collect_vec();
+    let charts =
+        all.iter().take(MOST_CHARTS).map(|(subject, cases)| chart(overview, subject, cases));
+    Ok(Curves { charts: Bounded::new(charts.try_collect()?, all.len()), sizeless })
+}
+
+fn fits_log_axes(point: &Measurement) -> Option<(u64, f64)> {
+    let is_drawn = METRICS.contains(&point.metric.as_str()) && point.value > 0.0;
+    point.size.filter(|size| is_drawn && *size > 0).map(|size| (size, point.value))
+}
+
+fn add_sizeless(all: &mut Bounded<Sizeless>, number: usize, case: &CaseResult, standing: Standing) {
+    let is_wanted = |point: &&Measurement| point.size.is_none() && point.metric == "latency";
+    for point in case.measurements.iter().filter(is_wanted) {
+        if all.shown.len() == MOST_SIZELESS {
+            all.left_out += 1;
+            continue;
+        }
+        let baseline = points::of_baseline(case).get(&points::place(point)).copied();
+        all.shown.push(Sizeless {
+            case: number,
+            title: progress::title(case),
+            point: point.clone(),
+            remarks: remarks(case, standing),
+            baseline,
+            change: baseline.and_then(|base| numbers::change(point.value, base)),
+        });
+    }
+}
+
+fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Result<Chart> {
+    let cases: Vec<_> = numbers.iter().map(|&number| overview.case(number)).try_collect()?;
+    let is_shared = |word: &&str| cases.iter().all(|case| case.name.split(' ').contains(word));
+    let curves = numbers.iter().zip(&cases).map(|(&number, case)| {
+        let own = case.name.split(' ').filter(|word| !is_shared(word)).join(" ");
+        let baseline = case.baseline.as_ref();
+        Curve {
+            case: number,
+            label: if own.is_empty() { "this run".into() } else { own },
+            remarks: remarks(case, overview.standings[number]),
+            points: subject.points(&case.measurements),
+            baseline_name: baseline.map(|baseline| baseline.name.clone()),
+            baseline: baseline.map(|base| subject.points(&base.measurements)).unwrap_or_default(),
+        }
+    });
+    let shared = cases[0].name.split(' ').filter(|word| is_shared(word) && *word != subject.table);
+    Ok(Chart {
+        subject: subject.clone(),
+        shared: shared.collect_vec().join(" ").trim_end_matches(" on").to_owned(),
+        cases: numbers.to_vec(),
+        drawing: Drawing::of(&curves.collect_vec()),
+    })
+}
+
+/// What a reader must know before trusting a case's timings.
+fn remarks(case: &CaseResult, standing: Standing) -> String {
+    let remarks = [
+        (standing != Standing::Passed).then(|| standing.word()),
+        case.emulated.then_some("emulated"),
+        case.oversubscribed.then_some("oversubscribed"),
+    ];
+    remarks.into_iter().flatten().join(", ")
+}
+
+impl Subject {
+    fn of(case: &CaseResult, point: &Measurement) -> Self {
+        Self {
+            scenario: case.scenario.clone(),
+            table: point.table.clone(),
+            metric: point.metric.clone(),
+            unit: point.unit.clone(),
+            ranks: point.ranks,
+        }
+    }
+
+    fn points(&self, measurements: &[Measurement]) -> Vec<(u64, f64)> {
+        let own = measurements.iter().filter(|point| {
+            point.table == self.table && point.metric == self.metric && point.ranks == self.ranks
+        });
+        own.filter_map(fits_log_axes).sorted_by_key(|(size, _)| *size).collect()
+    }
+}

@@ -1,0 +1,107 @@
+//! `report.html`: one file that needs nothing else. Each module here works out one section, and the
+//! template of the same name under `page/` sets it.
+//!
+//! Jenkins serves the page with scripts and styles blocked. So all content is in the markup, tables
+//! and drawings carry presentation attributes, and the filters stay hidden until their script runs.
+
+mod catalogue;
+mod changes;
+mod chart;
+mod curves;
+mod earlier_runs;
+mod failures;
+mod grid;
+mod hosts;
+mod link;
+mod marks;
+mod numbers;
+mod trends;
+mod untested;
+
+use std::io::Write;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+use serde::Serialize;
+
+use super::overview::Overview;
+use super::text::{counted, printable};
+use catalogue::Catalogue;
+
+const TEMPLATES: [(&str, &str); 10] = [
+    ("report.html", include_str!("page/report.html")),
+    ("parts.html", include_str!("page/parts.html")),
+    ("verdict.html", include_str!("page/verdict.html")),
+    ("changes.html", include_str!("page/changes.html")),
+    ("grid.html", include_str!("page/grid.html")),
+    ("failures.html", include_str!("page/failures.html")),
+    ("untested.html", include_str!("page/untested.html")),
+    ("curves.html", include_str!("page/curves.html")),
+    ("trends.html", include_str!("page/trends.html")),
+    ("hosts.html", include_str!("page/hosts.html")),
+];
+
+/// The part of a list that is drawn.
+#[derive(Serialize)]
+struct Bounded<T> {
+    shown: Vec<T>,
+    left_out: usize,
+}
+
+impl<T> Bounded<T> {
+    fn new(shown: Vec<T>, of: usize) -> Self {
+        Self { left_out: of.saturating_sub(shown.len()), shown }
+    }
+}
+
+pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
+    let run = overview.run();
+    let catalogue = Catalogue::of(overview)?;
+    let page = context! {
+        style => Value::from_safe_string(include_str!("page/report.css").into()),
+        script => Value::from_safe_string(include_str!("page/report.js").into()),
+        marks => Serde(marks::all()),
+        header => Serde(&run.header),
+        started => numbers::moment(run.header.started),
+        took => run.finished.map(|end| numbers::duration(end.duration_since(run.header.started))),
+        scenarios => overview.scenarios(),
+        conclusion => Serde(overview.conclusion),
+        headline => overview.headline(),
+        sentence => overview.sentence(),
+        tally => Serde(&overview.tally),
+        notes => Serde(&run.notes),
+        caveats => overview.caveats(),
+        filters => Serde(catalogue.filters()?),
+        changes => Serde(changes::of(overview, &catalogue)),
+        grids => Serde(grid::all(&catalogue)),
+        failures => Serde(failures::all(overview)?),
+        untested => Serde(untested::all(overview)?),
+        curves => Serde(curves::of(overview)?),
+        trends => Serde(trends::of(overview)?),
+        hosts => Serde(hosts::all(run)),
+    };
+    environment()?.get_template("report.html")?.render_captured_to(page, file)?;
+    Ok(())
+}
+
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    // Every value passes through here, so no template can forget to make one harmless.
+    environment.set_formatter(|out, state, value| match value.as_str() {
+        Some(text) if !value.is_safe() => {
+            minijinja::escape_formatter(out, state, &printable(text).into())
+        }
+        _ if value.is_none() => Ok(()),
+        _ => minijinja::escape_formatter(out, state, value),
+    });
+    environment.add_filter("counted", |count: usize, noun: &str| counted(count, noun));
+    environment.add_filter("bytes", numbers::bytes);
+    environment.add_filter("figure", numbers::figure);
+    for (name, source) in TEMPLATES {
+        environment.add_template(name, source)?;
+    }
+    Ok(environment)
+}

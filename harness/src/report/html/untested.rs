@@ -1,0 +1,35 @@
+//! What was not proved: errors and skips by their reason, and the notes on cases that passed.
+
+use std::io;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Bounded;
+use crate::report::overview::{Gap, Overview};
+use crate::report::progress;
+
+const MOST_GAPS: usize = 200;
+const MOST_TITLES: usize = 10;
+
+#[derive(Serialize)]
+pub struct Row<'a> {
+    gap: &'a Gap,
+    titles: Bounded<String>,
+}
+
+pub fn all<'a>(overview: &'a Overview) -> io::Result<Bounded<Row<'a>>> {
+    let rows = overview.gaps.iter().take(MOST_GAPS).map(|gap| {
+        let cases = gap.cases.iter().take(MOST_TITLES).map(|&number| overview.case(number));
+        let titles =
+            cases.map_ok(|case| progress::title(&case)).try_collect::<_, _, io::Error>()?;
+        io::Result::Ok(Row { gap, titles: Bounded::new(titles, gap.cases.len()) })
+    });
+    Ok(Bounded::new(rows.try_collect()?, overview.gaps.len()))
+}
+
+/// Where on the page each case's reason is. A case that passed leads to its output instead.
+pub fn anchors<'a>(overview: &'a Overview) -> impl Iterator<Item = (usize, String)> + 'a {
+    let gaps = overview.gaps.iter().take(MOST_GAPS).zip(1..).filter(|(gap, _)| !gap.is_note());
+    gaps.flat_map(|(gap, row)| gap.cases.iter().map(move |&case| (case, format!("#gap-{row}"))))
+}

@@ -1,0 +1,174 @@
+//! What the page and the Markdown summary both say of a run: its verdict in words, what it could not
+//! prove, and which cases belong together. Cases are known by their number in the plan.
+
+use std::io;
+
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Findings;
+use super::groups::finding_key;
+use super::standing::Standing;
+use super::text::counted;
+use crate::analysis::conclusion::Conclusion;
+use crate::record::{CaseResult, Run};
+
+pub struct Overview<'a> {
+    pub findings: &'a Findings,
+    pub conclusion: Conclusion,
+    pub ids: IndexSet<&'a str>,
+    pub standings: Vec<Standing>,
+    pub tally: Vec<(Standing, usize)>,
+    /// The cases of each finding. Known issues come last.
+    pub failures: Vec<Vec<usize>>,
+    /// The gravest first.
+    pub gaps: Vec<Gap>,
+    emulated: usize,
+}
+
+/// One thing that was not proved: why cases were not carried out, or a note on some that passed.
+#[derive(Serialize)]
+pub struct Gap {
+    pub standing: Standing,
+    pub text: String,
+    pub cases: Vec<usize>,
+}
+
+impl<'a> Overview<'a> {
+    pub fn of(findings: &'a Findings) -> io::Result<Self> {
+        let run = &findings.run;
+        let (mut standings, mut emulated) = (Vec::new(), 0);
+        let (mut failures, mut gaps) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
+        for (number, (case, (_, outcome))) in run.cases().zip(run.outcomes()).enumerate() {
+            let case = case?;
+            let standing = Standing::of(outcome, case.proof);
+            standings.push(standing);
+            emulated += usize::from(case.emulated && case.attempts > 0);
+            if case.verdict.is_failure() {
+                failures.entry(finding_key(&case)).or_default().push(number);
+            }
+            for gap in gaps_in(case, standing) {
+                gaps.entry(gap).or_default().push(number);
+            }
+        }
+        let is_known = |cases: &Vec<usize>| standings[cases[0]] == Standing::Known;
+        let gaps = gaps.into_iter().map(|((standing, text), cases)| Gap { standing, text, cases });
+        Ok(Self {
+            findings,
+            conclusion: Conclusion::of(run),
+            ids: run.outcomes().map(|(id, _)| id).collect(),
+            tally: Standing::tally(standings.iter().copied()),
+            failures: failures.into_values().sorted_by_key(is_known).collect(),
+            gaps: gaps.sorted_by_key(|gap| gap.standing).collect(),
+            standings,
+            emulated,
+        })
+    }
+
+    pub fn run(&self) -> &'a Run {
+        &self.findings.run
+    }
+
+    pub fn case(&self, number: usize) -> io::Result<CaseResult> {
+        self.run().case(self.ids[number])?.ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    pub fn scenarios(&self) -> String {
+        self.run().header.inputs.scenarios.iter().map(|input| &input.name).join(", ")
+    }
+
+    pub fn headline(&self) -> &'static str {
+        headline(self.conclusion)
+    }
+
+    /// Why the verdict is what it is.
+    pub fn sentence(&self) -> String {
+        let all = counted(self.ids.len(), "case");
+        let passed = self.count(Standing::Passed) + self.count(Standing::Unproven);
+        let nothing = match self.count(Standing::Known) {
+            0 => "nothing failed",
+            _ => "nothing failed but known issues",
+        };
+        match self.conclusion {
+            Conclusion::Failed => {
+                let is_new = |cases: &&Vec<usize>| self.standings[cases[0]].fails_the_run();
+                let new = || self.failures.iter().filter(is_new);
+                let failed: usize = new().map(Vec::len).sum();
+                format!("{failed} of {all} failed, in {}.", counted(new().count(), "way"))
+            }
+            Conclusion::Passed => format!("{passed} of {all} passed, and {nothing}."),
+            Conclusion::Incomplete => {
+                format!("{passed} of {all} passed and {nothing}, but not all was carried out.")
+            }
+            Conclusion::NothingRan if self.ids.is_empty() => "There was no case to run.".into(),
+            Conclusion::NothingRan => "Every case was skipped.".into(),
+        }
+    }
+
+    /// What the verdict does not cover, in phrases.
+    pub fn caveats(&self) -> Vec<String> {
+        let noted = self.gaps.iter().filter(|gap| gap.standing == Standing::Passed);
+        let counts = [
+            (self.count(Standing::Unfinished), "did not finish"),
+            (self.count(Standing::Error), "could not be carried out"),
+            (self.count(Standing::Skipped), "had to be skipped"),
+            (
+                self.count(Standing::Unproven),
+                "passed over a transport that was forced but not proven",
+            ),
+            (noted.flat_map(|gap| &gap.cases).unique().count(), "passed with a note"),
+            (self.emulated, "ran under an emulator"),
+        ];
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+        let cut_short =
+            self.run().finished.is_none().then(|| "the run did not reach its end".into());
+        let counts = counts.map(|(count, what)| format!("{} {what}", counted(count, "case")));
+        cut_short.into_iter().chain(counts).collect()
+    }
+
+    /// The comparison in one line, after the baseline's name.
+    pub fn against_baseline(&self) -> Option<String> {
+        let comparison = self.findings.comparison.as_ref()?;
+        if comparison.matched == 0 {
+            return Some("No case matches, so nothing was compared.".into());
+        }
+        let kinds = comparison.changes.iter().counts_by(|change| change.kind).into_iter().sorted();
+        let changes = kinds.map(|(kind, count)| format!("{} ({count})", kind.label())).join(", ");
+        let changes = if changes.is_empty() { "no change" } else { &changes };
+        Some(format!("{} compared: {changes}.", counted(comparison.matched, "case")))
+    }
+
+    fn count(&self, wanted: Standing) -> usize {
+        self.tally.iter().find(|(standing, _)| *standing == wanted).map_or(0, |(_, count)| *count)
+    }
+}
+
+impl Gap {
+    /// Its cases passed all the same.
+    pub fn is_note(&self) -> bool {
+        self.standing >= Standing::Unproven
+    }
+}
+
+pub fn headline(conclusion: Conclusion) -> &'static str {
+    match conclusion {
+        Conclusion::Passed => "Passed",
+        Conclusion::Failed => "Failed",
+        Conclusion::Incomplete => "Incomplete",
+        Conclusion::NothingRan => "Nothing ran",
+    }
+}
+
+fn gaps_in(case: CaseResult, standing: Standing) -> Vec<(Standing, String)> {
+    let notes = case.notes.into_iter().unique().map(|note| (Standing::Passed, note));
+    match standing {
+        Standing::Error | Standing::Unfinished | Standing::Skipped => vec![(standing, case.reason)],
+        Standing::Unproven => {
+            let why = case.proof_evidence.unwrap_or("nothing showed the transport in use".into());
+            notes.chain([(standing, why)]).collect()
+        }
+        Standing::Passed => notes.collect(),
+        _ => Vec::new(),
+    }
+}
