@@ -3,7 +3,7 @@ use camino::Utf8PathBuf;
 use super::Exit;
 use crate::report::{self, progress::say, summary};
 
-/// Write a run's reports again from its journal, and print its summary
+/// Write a run's reports again from its journal (HTML, Markdown, CSV, JUnit, JSON), and print its summary
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  harness report results/latest")]
 pub struct Report {

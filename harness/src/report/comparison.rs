@@ -13,7 +13,8 @@ const MOST_GROUPS: usize = 10;
 
 pub fn of(comparison: &Comparison) -> String {
     let kinds = comparison.changes.chunk_by(|one, other| one.kind == other.kind);
-    kinds.rev().map(of_kind).chain([format!("\n{}\n", totals(comparison))]).collect()
+    let totals = format!("\nAgainst {}: {}\n", one_line(&comparison.base), totals(comparison));
+    kinds.rev().map(of_kind).chain([totals]).collect()
 }
 
 /// Cases that changed in the same way are named together.
@@ -44,8 +45,8 @@ fn and_more(count: usize) -> Option<String> {
     (count > 0).then(|| format!("and {count} more"))
 }
 
-fn totals(comparison: &Comparison) -> String {
-    let Comparison { base, matched, still_failing, no_slower, changes } = comparison;
+pub fn totals(comparison: &Comparison) -> String {
+    let Comparison { matched, still_failing, no_slower, changes, .. } = comparison;
     let kinds = changes.iter().map(|change| change.kind.label()).dedup_with_count();
     let counts = kinds.chain([(*still_failing, "still failing"), (*no_slower, "no slower")]);
     let counts = counts.filter(|(count, _)| *count > 0);
@@ -55,6 +56,5 @@ fn totals(comparison: &Comparison) -> String {
     };
     let nothing = (changes.is_empty() && comparison.matched > 0).then(|| "no change".into());
     let counts = counts.map(|(count, label)| format!("{label}: {count}"));
-    let parts = [matched].into_iter().chain(nothing).chain(counts).join("; ");
-    format!("Against {}: {parts}", one_line(base))
+    [matched].into_iter().chain(nothing).chain(counts).join("; ")
 }

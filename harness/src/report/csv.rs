@@ -3,12 +3,15 @@
 use std::io::Write;
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 
+use super::points;
 use super::text::one_line;
 use crate::record::Run;
 
 const OF_CASE: [&str; 5] = ["case", "scenario", "host", "verdict", "timed"];
-const OF_POINT: [&str; 7] = ["table", "metric", "unit", "ranks", "size", "value", "baseline"];
+const OF_POINT: [&str; 8] =
+    ["table", "metric", "unit", "ranks", "size", "value", "baseline", "samples"];
 
 pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
     let mut params = IndexSet::new();
@@ -36,7 +39,7 @@ pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
         ];
         let values = own.into_iter().chain(params.iter().map(|name| case.params.get(name)));
         let of_case: Vec<_> = values.map(|value| text(value.map_or("", String::as_str))).collect();
-        let baseline = super::points::of_baseline(&case);
+        let baseline = points::of_baseline(&case);
         for point in &case.measurements {
             let of_point = [
                 text(&point.table),
@@ -45,7 +48,8 @@ pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
                 point.ranks.to_string(),
                 point.size.map(|size| size.to_string()).unwrap_or_default(),
                 point.value.to_string(),
-                baseline.get(&super::points::place(point)).map(f64::to_string).unwrap_or_default(),
+                baseline.get(&points::place(point)).map(f64::to_string).unwrap_or_default(),
+                point.values().iter().join(" "),
             ];
             table.write_record(of_case.iter().chain(&of_point))?;
         }

@@ -127,18 +127,6 @@ impl<'a> Overview<'a> {
         cut_short.into_iter().chain(counts).collect()
     }
 
-    /// The comparison in one line, after the baseline's name.
-    pub fn against_baseline(&self) -> Option<String> {
-        let comparison = self.findings.comparison.as_ref()?;
-        if comparison.matched == 0 {
-            return Some("No case matches, so nothing was compared.".into());
-        }
-        let kinds = comparison.changes.iter().counts_by(|change| change.kind).into_iter().sorted();
-        let changes = kinds.map(|(kind, count)| format!("{} ({count})", kind.label())).join(", ");
-        let changes = if changes.is_empty() { "no change" } else { &changes };
-        Some(format!("{} compared: {changes}.", counted(comparison.matched, "case")))
-    }
-
     fn count(&self, wanted: Standing) -> usize {
         self.tally.iter().find(|(standing, _)| *standing == wanted).map_or(0, |(_, count)| *count)
     }

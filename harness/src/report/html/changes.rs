@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Bounded;
 use super::catalogue::Catalogue;
 use crate::analysis::compare::{Change, Comparison};
+use crate::report::comparison::totals;
 use crate::report::overview::Overview;
 
 const MOST_CHANGES: usize = 300;
@@ -12,7 +13,7 @@ const MOST_CHANGES: usize = 300;
 #[derive(Serialize)]
 pub struct Changes<'a> {
     base: &'a str,
-    sentence: String,
+    totals: String,
     rows: Bounded<Row<'a>>,
 }
 
@@ -26,12 +27,12 @@ struct Row<'a> {
 }
 
 pub fn of<'a>(overview: &'a Overview, catalogue: &'a Catalogue) -> Option<Changes<'a>> {
-    let Comparison { base, changes, .. } = overview.findings.comparison.as_ref()?;
+    let comparison @ Comparison { base, changes, .. } = overview.findings.comparison.as_ref()?;
     let rows = changes.iter().take(MOST_CHANGES).map(|change| {
         let case = change.case.as_deref().and_then(|id| overview.ids.get_index_of(id));
         let href = case.and_then(|case| catalogue.cases[case].href.as_deref());
         Row { label: change.kind.label(), change, case, href }
     });
     let rows = Bounded::new(rows.collect(), changes.len());
-    Some(Changes { base, sentence: overview.against_baseline()?, rows })
+    Some(Changes { base, totals: totals(comparison), rows })
 }

@@ -30,6 +30,8 @@ pub struct Curve {
     pub label: String,
     pub remarks: String,
     pub points: Vec<(u64, f64)>,
+    /// The quartiles of several attempts.
+    pub spread: Vec<(u64, f64, f64)>,
     pub baseline_name: Option<String>,
     pub baseline: Vec<(u64, f64)>,
 }
@@ -58,6 +60,8 @@ struct Series {
     label: String,
     remarks: String,
     line: Line,
+    /// Out along the lower quartiles and back along the upper ones.
+    spread: String,
     baseline: Line,
     ratio: Line,
 }
@@ -97,6 +101,7 @@ impl Drawing {
             label: curve.label.clone(),
             remarks: curve.remarks.clone(),
             line: Line::through(&curve.points, &sizes, &values, turn),
+            spread: Line::through(&curve.outline_of_spread(), &sizes, &values, turn).points,
             baseline: Line::through(&curve.baseline, &sizes, &values, turn),
             ratio: Line::through(ratios, &sizes, &by_ratio, turn),
         });
@@ -125,6 +130,11 @@ impl Curve {
             .iter()
             .filter_map(|(size, value)| Some((*size, value / baseline.get(size)?)))
             .collect()
+    }
+
+    fn outline_of_spread(&self) -> Vec<(u64, f64)> {
+        let out = self.spread.iter().map(|(size, low, _)| (*size, *low));
+        out.chain(self.spread.iter().rev().map(|(size, _, high)| (*size, *high))).collect()
     }
 
     fn readout(&self, size: u64) -> Option<String> {
@@ -235,52 +245,4 @@ pub fn to_tenths(pixel: f64) -> f64 {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn drawn(points: &[(u64, f64)], baseline: &[(u64, f64)]) -> Drawing {
-        Drawing::of(&[Curve {
-            case: 0,
-            label: "a".into(),
-            remarks: String::new(),
-            points: points.into(),
-            baseline_name: None,
-            baseline: baseline.into(),
-        }])
-    }
-
-    fn labels(ticks: &[Tick]) -> String {
-        ticks.iter().map(|(_, label)| label.replace('\u{a0}', "")).join(" ")
-    }
-
-    #[test]
-    fn both_axes_are_logarithmic() {
-        let drawing = drawn(&[(1, 0.1), (1 << 12, 10.0), (1 << 24, 1000.0)], &[]);
-        assert_eq!(drawing.series[0].line.points, "46,188 206,98 366,8");
-        assert_eq!(labels(&drawing.size_ticks), "1B 16B 256B 4KiB 64KiB 1MiB 16MiB");
-        assert_eq!(labels(&drawing.value_ticks), "0.1 1 10 100 1k");
-        assert!(drawing.ratio_ticks.is_empty());
-    }
-
-    #[test]
-    fn a_ratio_is_drawn_where_both_runs_have_the_size() {
-        let drawing = drawn(&[(1, 3.0), (2, 6.0), (4, 7.0)], &[(1, 3.0), (2, 3.0)]);
-        assert_eq!(drawing.series[0].ratio.points, "46,238 206,208");
-        assert_eq!(labels(&drawing.ratio_ticks), "×2 base ÷2");
-        assert_eq!(labels(&drawing.value_ticks), "2 5 10");
-        assert_eq!(drawing.readouts[1].text, "2\u{a0}B\na: 6.00 (+100.0% from 3.00)");
-    }
-
-    #[test]
-    fn extreme_points_stay_inside_the_frame() {
-        let extremes = [(1, f64::MIN_POSITIVE), (u64::MAX, f64::MAX)];
-        for points in [&extremes[..], &extremes[..1], &extremes[1..], &[(1, 1.0)]] {
-            let drawing = drawn(points, &[(1, f64::MAX)]);
-            assert!(drawing.value_ticks.len() <= MOST_TICKS);
-            let Series { line, ratio, .. } = &drawing.series[0];
-            for (x, y) in line.markers.iter().chain(&ratio.markers) {
-                assert!((46.0..=366.0).contains(x) && (8.0..=268.0).contains(y), "{points:?}");
-            }
-        }
-    }
-}
+mod tests;

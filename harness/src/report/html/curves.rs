@@ -5,6 +5,7 @@ use std::io;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
+use statrs::statistics::{Data, OrderStatistics};
 
 use super::chart::{Curve, Drawing};
 use super::{Bounded, numbers};
@@ -18,6 +19,8 @@ const METRICS: [&str; 2] = ["latency", "bandwidth"];
 const MOST_CHARTS: usize = 60;
 /// In one chart, baselines included. There are as many shapes and colours.
 const MOST_CURVES: usize = 6;
+/// Fewer have no middle half.
+const LEAST_SAMPLES: usize = 4;
 const MOST_SIZELESS: usize = 100;
 
 #[derive(Serialize)]
@@ -124,6 +127,7 @@ fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Resul
             label: if own.is_empty() { "this run".into() } else { own },
             remarks: remarks(case, overview.standings[number]),
             points: subject.points(&case.measurements),
+            spread: subject.spread(&case.measurements),
             baseline_name: baseline.map(|baseline| baseline.name.clone()),
             baseline: baseline.map(|base| subject.points(&base.measurements)).unwrap_or_default(),
         }
@@ -139,12 +143,9 @@ fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Resul
 
 /// What a reader must know before trusting a case's timings.
 fn remarks(case: &CaseResult, standing: Standing) -> String {
-    let remarks = [
-        (standing != Standing::Passed).then(|| standing.word()),
-        case.emulated.then_some("emulated"),
-        case.oversubscribed.then_some("oversubscribed"),
-    ];
-    remarks.into_iter().flatten().join(", ")
+    let untimed = case.why_untimed().map(|why| format!("does not count: {why}"));
+    let remarks = [(standing != Standing::Passed).then(|| standing.word()), untimed.as_deref()];
+    remarks.into_iter().flatten().join("; ")
 }
 
 impl Subject {
@@ -159,9 +160,25 @@ impl Subject {
     }
 
     fn points(&self, measurements: &[Measurement]) -> Vec<(u64, f64)> {
+        self.among(measurements).filter_map(fits_log_axes).collect()
+    }
+
+    fn spread(&self, measurements: &[Measurement]) -> Vec<(u64, f64, f64)> {
+        let repeated =
+            self.among(measurements).filter(|point| point.samples.len() >= LEAST_SAMPLES);
+        let quartiles = repeated.filter_map(|point| {
+            let mut samples = Data::new(point.samples.clone());
+            let (low, high) = (samples.lower_quartile(), samples.upper_quartile());
+            (low > 0.0).then_some((fits_log_axes(point)?.0, low, high))
+        });
+        quartiles.collect()
+    }
+
+    /// In the order of size.
+    fn among<'a>(&self, measurements: &'a [Measurement]) -> impl Iterator<Item = &'a Measurement> {
         let own = measurements.iter().filter(|point| {
             point.table == self.table && point.metric == self.metric && point.ranks == self.ranks
         });
-        own.filter_map(fits_log_axes).sorted_by_key(|(size, _)| *size).collect()
+        own.sorted_by_key(|point| point.size)
     }
 }

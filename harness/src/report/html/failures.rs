@@ -2,7 +2,6 @@
 
 use std::io;
 
-use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -10,7 +9,7 @@ use super::Bounded;
 use super::link::{self, Link};
 use crate::evidence::failure::{Failure, Frame, StackGroup};
 use crate::evidence::{culprit, reason};
-use crate::record::CaseResult;
+use crate::record::{CaseResult, lasting_name};
 use crate::report::overview::Overview;
 use crate::report::standing::Standing;
 use crate::report::{diagnosis, progress};
@@ -99,12 +98,6 @@ fn finding<'a>(overview: &'a Overview, numbers: &'a [usize]) -> io::Result<Findi
         excerpt: first.excerpt,
         reason: first.reason,
     })
-}
-
-/// The page outlives `results/latest`.
-fn lasting_name(folder: &Utf8Path) -> Utf8PathBuf {
-    let target = folder.components().as_path().read_link_utf8();
-    target.map_or(folder.to_owned(), |target| folder.with_file_name(target))
 }
 
 fn member(overview: &Overview, number: usize) -> io::Result<Member> {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::text::{block, code, inline};
 use crate::analysis::compare::Change;
+use crate::report::comparison::totals;
 use crate::report::overview::{Gap, Overview};
 use crate::report::text::{clipped, counted};
 use crate::report::{diagnosis, progress};
@@ -33,10 +34,8 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     }
     list(file, run.notes.iter().map(|note| Ok(format!("- {}\n", line(note)))))?;
 
-    if let Some((comparison, sentence)) =
-        overview.findings.comparison.as_ref().zip(overview.against_baseline())
-    {
-        writeln!(file, "\n### Against {}\n\n{sentence}", line(&comparison.base))?;
+    if let Some(comparison) = &overview.findings.comparison {
+        writeln!(file, "\n### Against {}\n\n{}.", line(&comparison.base), totals(comparison))?;
         list(file, comparison.changes.iter().map(|it| Ok(change(it))))?;
     }
     if !overview.failures.is_empty() {
