@@ -3,10 +3,10 @@ use std::io::Write;
 use futures_util::future::join_all;
 
 use super::inputs::InventoryArgument;
-use super::{Exit, answer};
+use super::{Exit, answer, builds};
 use crate::plan::{self, World};
 use crate::report;
-use crate::survey::{self, Site};
+use crate::survey::{self, Effort, Order, Site};
 
 /// Show what each host has, what it lacks, and how to mend it
 #[derive(clap::Args)]
@@ -23,7 +23,14 @@ impl Doctor {
     pub async fn execute(self) -> anyhow::Result<Exit> {
         let inventory = self.inventory.load()?.with_slurm_nodes(1);
         let mut sites = Site::all(&inventory);
-        survey::survey(&mut sites, &inventory, |_| true, &plan::wants_everything()).await;
+        let wants = &plan::wants_everything();
+        survey::survey(&mut sites, &inventory, |_| true, wants).await;
+        let declared = inventory.hosts.iter().enumerate().flat_map(|(index, host)| {
+            host.installs.iter().flatten().map(move |install| (index, install.name.clone()))
+        });
+        let (installs, effort, tell) = (declared.collect(), Effort::Look, &builds::tell);
+        let order = Order { inventory: &inventory, installs, effort, wants, earlier: &[], tell };
+        survey::provide(&mut sites, &order).await;
         let clusters = join_all(
             inventory.clusters.iter().map(|cluster| survey::check_node_ssh(&sites, cluster)),
         )
@@ -63,10 +70,11 @@ impl Doctor {
         })?;
         let is_broken = hosts().any(|host| {
             host.error.is_some()
-                || host
-                    .installs
-                    .iter()
-                    .any(|install| install.error.is_some() && !install.is_something_else)
+                || host.installs.iter().any(|install| {
+                    install.error.is_some()
+                        && !install.is_something_else
+                        && !install.awaits_its_build()
+                })
         });
         let is_cut_off = clusters.iter().flatten().any(|(_, trouble)| trouble.is_some());
         Ok(if is_broken || is_cut_off { Exit::Incomplete } else { Exit::Success })

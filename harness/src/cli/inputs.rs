@@ -7,24 +7,25 @@ use anyhow::{Context, anyhow, bail};
 use camino::Utf8PathBuf;
 use itertools::Itertools;
 
+use super::builds;
 use crate::inventory::{self, Inventory};
 use crate::known::KnownIssues;
 use crate::plan::{self, Filters, Plan, World};
 use crate::record::{Input, Inputs};
 use crate::scenario::{self, ProgramKind, Scenario, Selector};
-use crate::survey::{self, Site};
+use crate::survey::{self, Effort, InstallFacts, Order, Site, Wants};
 use crate::yaml::unknown;
 
 const DEFAULT_INVENTORY: &str = "inventory/hosts.yaml";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct InventoryArgument {
     /// The hosts [default: inventory/hosts.yaml if it exists, else this machine]
     #[arg(short, long, value_name = "INVENTORY")]
     pub inventory: Option<Utf8PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Selection {
     #[command(flatten)]
     pub inventory: InventoryArgument,
@@ -34,6 +35,9 @@ pub struct Selection {
     /// Make it an error unless some case with this value really ran. Join several with commas for one case that has them all
     #[arg(long, value_name = "KEY=VALUE")]
     require: Vec<String>,
+    /// Build this branch, tag or commit of an install that has `build.git`, in place of the inventory's
+    #[arg(long, value_name = "INSTALL=REVISION")]
+    revision: Vec<String>,
 }
 
 pub struct Checked {
@@ -43,6 +47,7 @@ pub struct Checked {
     filters: Filters,
     /// The names given to `--only host=`.
     hosts: HashSet<String>,
+    earlier_builds: Vec<Arc<InstallFacts>>,
 }
 
 impl InventoryArgument {
@@ -59,6 +64,11 @@ impl InventoryArgument {
 }
 
 impl Selection {
+    /// Every case.
+    pub fn of(inventory: InventoryArgument) -> Self {
+        Self { inventory, ..Self::default() }
+    }
+
     pub fn inputs(&self, scenarios: &[Utf8PathBuf]) -> anyhow::Result<Inputs> {
         let inventory = self.inventory.path();
         let absolute = inventory.as_deref().map(camino::absolute_utf8).transpose()?;
@@ -68,6 +78,7 @@ impl Selection {
             inventory_folder: absolute.and_then(|path| Some(path.parent()?.to_owned())),
             only: self.only.clone(),
             require: self.require.clone(),
+            revisions: self.revision.clone(),
             ..Inputs::default()
         })
     }
@@ -93,13 +104,17 @@ impl Checked {
                 first.name
             );
         }
-        let inventory = match &inputs.inventory {
+        let mut inventory = match &inputs.inventory {
             Some(input) => inventory::load(
                 &input.path,
                 inputs.inventory_folder.as_deref().unwrap_or("".into()),
             )?,
             None => Inventory::this_machine(),
         };
+        inputs
+            .revisions
+            .iter()
+            .try_for_each(|pair| builds::choose_revision(&mut inventory, pair))?;
         scenarios.iter().try_for_each(|scenario| plan::check_names(scenario, &inventory))?;
 
         let widest = scenarios.iter().flat_map(|scenario| &scenario.matrix.nodes).copied().max();
@@ -140,7 +155,14 @@ impl Checked {
             .collect();
         let known =
             inputs.known.as_ref().map(|input| KnownIssues::load(&input.path)).transpose()?;
-        Ok(Self { known: known.unwrap_or_default(), scenarios, inventory, filters, hosts })
+        Ok(Self {
+            known: known.unwrap_or_default(),
+            scenarios,
+            inventory,
+            filters,
+            hosts,
+            earlier_builds: inputs.builds.clone(),
+        })
     }
 
     /// Each scenario's source files.
@@ -155,21 +177,40 @@ impl Checked {
         self.scenarios.iter().map(of_scenario).collect()
     }
 
-    /// Surveys the hosts that are needed, and plans.
+    /// Surveys the hosts that are needed, builds the MPIs that the cases need, and plans.
     pub async fn plan(&self, sites: &mut [Site]) -> anyhow::Result<Plan> {
-        let wants = plan::wants(&self.scenarios);
+        self.plan_with(Effort::Build, sites).await
+    }
+
+    /// Likewise, but builds no MPI.
+    pub async fn preview(&self, sites: &mut [Site]) -> anyhow::Result<Plan> {
+        self.plan_with(Effort::Look, sites).await
+    }
+
+    async fn plan_with(&self, effort: Effort, sites: &mut [Site]) -> anyhow::Result<Plan> {
+        let (inventory, wants) = (&self.inventory, &plan::wants(&self.scenarios));
+        let plan = self.plan_with_what_is_there(sites, wants).await?;
+        let installs = plan::builds_in_use(&plan.cases, inventory);
+        if installs.is_empty() {
+            return Ok(plan);
+        }
+        let (earlier, tell) = (&self.earlier_builds, &builds::tell);
+        survey::provide(sites, &Order { inventory, installs, effort, wants, earlier, tell }).await;
+        self.plan_with_what_is_there(sites, wants).await
+    }
+
+    async fn plan_with_what_is_there(
+        &self,
+        sites: &mut [Site],
+        wants: &Wants,
+    ) -> anyhow::Result<Plan> {
         let in_use = plan::hosts_in_use(&self.scenarios, &self.inventory, |name| {
             self.hosts.is_empty() || self.hosts.contains(name)
         });
-        survey::survey(sites, &self.inventory, |host| in_use.contains(&host), &wants).await;
+        survey::survey(sites, &self.inventory, |host| in_use.contains(&host), wants).await;
         if plan::needs_a_builder(sites.iter().flat_map(|site| &site.facts)) {
-            survey::survey(
-                sites,
-                &self.inventory,
-                |host| self.inventory.stands_alone(host),
-                &wants,
-            )
-            .await;
+            survey::survey(sites, &self.inventory, |host| self.inventory.stands_alone(host), wants)
+                .await;
         }
         Ok(plan::plan(&self.scenarios, &World::new(&self.inventory, sites), &self.filters)?)
     }

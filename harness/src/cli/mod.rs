@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod builds;
 mod compare;
 mod debug;
 mod doctor;

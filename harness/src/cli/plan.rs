@@ -22,7 +22,7 @@ impl Plan {
     pub async fn execute(self) -> anyhow::Result<Exit> {
         let checked = Checked::load(&self.selection.inputs(&self.scenarios)?)?;
         let mut sites = Site::all(&checked.inventory);
-        let plan = checked.plan(&mut sites).await;
+        let plan = checked.preview(&mut sites).await;
         survey::leave(&sites).await;
         let cases = plan?.cases;
         answer(|out| {

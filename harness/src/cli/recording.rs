@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 
+use super::builds;
 use super::inputs::Checked;
 use crate::analysis::compare::limits;
 use crate::baseline::Baseline;
@@ -137,6 +138,7 @@ impl Recording {
             .iter()
             .filter(|case| self.undone.as_ref().is_none_or(|undone| undone.contains(&case.id)))
             .collect();
+        builds::store_logs(&cases, &self.folder)?;
         self.enter_plan(sites, &cases)?;
         let progress = (voice == Voice::Aloud).then(|| Progress::new(&cases));
         let (is_stale, unwritable, error) =

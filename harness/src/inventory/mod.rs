@@ -1,9 +1,11 @@
 //! Where to test: hosts, their MPI installs and clusters, as typed and checked.
 
+mod build;
 mod read;
 
 use camino::Utf8PathBuf;
 
+pub use build::{Build, Source, revision};
 pub use read::load;
 
 #[derive(Clone, Debug)]
@@ -34,9 +36,11 @@ pub struct Ssh {
 }
 
 /// How to reach one MPI on a host. What is left out is found there.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Install {
     pub name: String,
+    /// Its source, if the host is to build it. Its prefix is then known only once it is built.
+    pub build: Option<Build>,
     pub prefix: Option<String>,
     pub setup: Option<String>,
     pub mpiexec: Option<String>,
@@ -96,6 +100,13 @@ impl Inventory {
                 .as_ref()
                 .is_some_and(|slurm| slurm.login == host || cluster.hosts.contains(&host))
         })
+    }
+}
+
+impl Host {
+    /// One that is declared.
+    pub fn install(&self, name: &str) -> Option<&Install> {
+        self.installs.iter().flatten().find(|install| install.name == name)
     }
 }
 

@@ -3,11 +3,11 @@
 use camino::Utf8Path;
 use itertools::Itertools;
 
-use super::{Cluster, Host, Install, Inventory, Slurm, Ssh};
+use super::{Cluster, Host, Install, Inventory, Slurm, Ssh, build};
 use crate::spelling;
 use crate::yaml::{self, Fields, Mistake, Node, unknown};
 
-/// `ssh_config` paths are relative to `folder`.
+/// Paths on the controller are relative to `folder`.
 pub fn load(path: &Utf8Path, folder: &Utf8Path) -> Result<Inventory, Mistake> {
     inventory(&yaml::load(path)?, folder)
 }
@@ -39,7 +39,7 @@ fn host(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result<Ho
         "mpi",
     ])?;
     let installs = fields.optional("mpi", |listed| {
-        let installs = fields.map("mpi", |name, entry| install(name, entry, hosts))?;
+        let installs = fields.map("mpi", |name, entry| install(name, entry, hosts, folder))?;
         if installs.is_empty() {
             return Err(
                 listed.mistake("list an install, or leave `mpi` out to have them discovered")
@@ -77,7 +77,7 @@ fn ssh(name: &Node, fields: &Fields, folder: &Utf8Path) -> Result<Option<Ssh>, M
     Ok(Some(Ssh { destination: fields.get("ssh").unwrap_or(name).parse(destination)?, config }))
 }
 
-fn install(name: &Node, entry: &Node, hosts: &Node) -> Result<Install, Mistake> {
+fn install(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result<Install, Mistake> {
     let fields = entry.fields(&[
         "prefix",
         "setup",
@@ -88,11 +88,17 @@ fn install(name: &Node, entry: &Node, hosts: &Node) -> Result<Install, Mistake> 
         "sysroot",
         "env",
         "build_with",
+        "build",
     ])?;
+    let build = fields.optional("build", |node| {
+        fields.refuse(&["prefix"], "cannot go with `build`, which installs into the `workdir`")?;
+        build::read(node, folder)
+    })?;
     let emulator = fields.list("emulator", Node::string)?;
     let loader_prefix = emulator.iter().skip_while(|word| *word != "-L").nth(1).cloned();
     Ok(Install {
         name: name.parse(spelling::name)?,
+        build,
         prefix: fields.optional("prefix", |node| node.parse(host_path))?,
         setup: fields.optional("setup", Node::string)?,
         mpiexec: fields.optional("mpiexec", |node| node.parse(tool))?,
@@ -191,7 +197,7 @@ fn address(text: &str) -> Result<String, String> {
 }
 
 /// A relative path on a host would depend on where its login shell starts.
-fn host_path(text: &str) -> Result<String, String> {
+pub(super) fn host_path(text: &str) -> Result<String, String> {
     if !text.starts_with('/') && !text.starts_with("~/") {
         return Err(format!("`{text}` is a path on the host, so it must start with `/` or `~/`"));
     }
@@ -248,6 +254,15 @@ mod tests {
             ("hosts: {a: {mpi: {m: {env: {A-B: 1}}}}}", "letters, digits"),
             ("hosts: {node1: }\nclusters: {c: {hosts: [node2]}}", "did you mean `node1`?"),
             ("hosts: {a: }\nclusters: {c: {hosts: [a, a]}}", "only once"),
+            ("hosts: {a: {mpi: {m: {build: {}}}}}", "needs `tarball` or `git`"),
+            ("hosts: {a: {mpi: {m: {build: {tarball: gone.tar}}}}}", "cannot open"),
+            ("hosts: {a: {mpi: {m: {build: {tarball: 'https://x/m.tar'}}}}}", "downloads no"),
+            ("hosts: {a: {mpi: {m: {build: {tarball: /t, git: /g}}}}}", "cannot go with"),
+            ("hosts: {a: {mpi: {m: {prefix: /p, build: {git: /g}}}}}", "cannot go with"),
+            ("hosts: {a: {mpi: {m: {build: {git: '--upload-pack=a:b'}}}}}", "not a repository"),
+            ("hosts: {a: {mpi: {m: {build: {git: /g, revision: a..b}}}}}", "not a branch"),
+            ("hosts: {a: {mpi: {m: {build: {git: /g, configure: [--prefix=/p]}}}}}", "chooses"),
+            ("hosts: {a: {mpi: {m: {build: {git: /g, configure: --a --b}}}}}", "give a list"),
             ("hosts: {}", "at least one host"),
             ("matrix: {program: latency}", "this is a scenario"),
         ] {

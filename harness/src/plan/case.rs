@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::Recipe;
+use super::{Recipe, Unbuilt};
 use crate::mpi::{Launch, Transport};
 use crate::programs::{Invocation, Request};
 use crate::record::{CaseResult, Verdict};
@@ -29,6 +29,8 @@ pub struct Case {
     pub(super) family: Option<String>,
     pub emulated: bool,
     pub fate: Fate,
+    /// The build of its MPI, if that is what keeps it from running.
+    pub unbuilt: Option<Arc<Unbuilt>>,
 }
 
 #[derive(Clone)]
@@ -139,6 +141,7 @@ impl Case {
             family: None,
             emulated: false,
             fate: Fate::Settled(Verdict::Error, reason),
+            unbuilt: None,
         }
     }
 
@@ -192,7 +195,7 @@ impl Case {
             oversubscribed: work.is_some_and(|work| work.oversubscribed),
             command: work.map(Work::command_line),
             notes: work.map(|work| work.notes.clone()).unwrap_or_default(),
-            ..CaseResult::default()
+            ..self.unbuilt.as_deref().map(Unbuilt::evidence).unwrap_or_default()
         }
     }
 }

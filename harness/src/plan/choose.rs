@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::World;
 use super::places::{Place, places};
+use super::{Unbuilt, World, unbuilt};
 use crate::mpi;
 use crate::record::Verdict;
 use crate::scenario::{Scenario, names_install};
@@ -28,6 +28,7 @@ pub struct Choice<'a> {
     /// The install's name, or failing that the name that was asked for.
     pub mpi: Option<String>,
     pub install: Result<Arc<InstallFacts>, (Verdict, String)>,
+    pub unbuilt: Option<Arc<Unbuilt>>,
 }
 
 impl<'a> Asked<'a> {
@@ -56,7 +57,13 @@ impl<'a> Asked<'a> {
 
     fn unserved(self, place: Option<&Place<'a>>, verdict: Verdict, reason: String) -> Choice<'a> {
         let mpi = self.mpi_as_shown();
-        Choice { asked: self, place: place.cloned(), mpi, install: Err((verdict, reason)) }
+        Choice {
+            asked: self,
+            place: place.cloned(),
+            mpi,
+            install: Err((verdict, reason)),
+            unbuilt: None,
+        }
     }
 }
 
@@ -80,6 +87,7 @@ fn choose_at<'a>(place: &Place<'a>, world: &World<'a>, asked: Asked<'a>) -> Vec<
         place: Some(place.clone()),
         mpi: Some(name.into()),
         install,
+        unbuilt: None,
     };
     let host =
         match place.hosts.iter().map(|host| world.reached(*host)).try_collect::<_, Vec<_>, _>() {
@@ -105,7 +113,7 @@ fn choose_at<'a>(place: &Place<'a>, world: &World<'a>, asked: Asked<'a>) -> Vec<
         )];
     }
     let of_arch = |install: &&Arc<InstallFacts>| {
-        asked.arch.zip(install.target).is_none_or(|(arch, target)| arch == target.arch)
+        asked.arch.zip(arch_of(install, host)).is_none_or(|(asked, own)| asked == own)
     };
     let candidates = named(asked.mpi, host).into_iter().filter(of_arch).collect_vec();
     let has_bits = |install: &InstallFacts| {
@@ -119,18 +127,31 @@ fn choose_at<'a>(place: &Place<'a>, world: &World<'a>, asked: Asked<'a>) -> Vec<
         candidates.iter().any(|other| has_bits(other) && kind(other) == kind(install))
     };
     let chosen = candidates.iter().filter(|install| has_bits(install) || !has_twin(install));
-    chosen
-        .map(|install| match &install.error {
-            Some(error) => choice(
-                &install.name,
-                Err((
-                    if install.is_something_else { Verdict::Skipped } else { Verdict::Error },
-                    format!("cannot use {} on {}: {error}", install.name, host.name),
-                )),
-            ),
-            None => choice(&install.name, Ok(Arc::clone(install))),
-        })
-        .collect()
+    let judge = |install: &Arc<InstallFacts>| {
+        let name = &install.name;
+        let guess = || (possible_families(install, host), arch_of(install, host));
+        let obstacle =
+            install.built.as_ref().and_then(|_| unbuilt::obstacle(place, world, name, guess()));
+        if let Some((verdict, reason, unbuilt)) = obstacle {
+            return Choice { unbuilt, ..choice(name, Err((verdict, reason))) };
+        }
+        let Some(error) = &install.error else { return choice(name, Ok(Arc::clone(install))) };
+        let verdict = if install.is_something_else { Verdict::Skipped } else { Verdict::Error };
+        choice(name, Err((verdict, format!("cannot use {name} on {}: {error}", host.name))))
+    };
+    chosen.map(|install| judge(install)).collect()
+}
+
+/// What is yet to be built will run on its host, unless it has an emulator.
+fn arch_of(install: &InstallFacts, host: &HostFacts) -> Option<Arch> {
+    let hosts = host.target.filter(|_| install.lacks_its_build() && !install.emulated);
+    install.target.or(hosts).map(|target| target.arch)
+}
+
+fn possible_families(install: &InstallFacts, host: &HostFacts) -> Vec<&'static str> {
+    let chooses =
+        |family: &&str| named(Some(family), host).iter().any(|one| one.name == install.name);
+    mpi::family_names().filter(chooses).collect()
 }
 
 fn named<'a>(wanted: Option<&str>, host: &'a HostFacts) -> Vec<&'a Arc<InstallFacts>> {

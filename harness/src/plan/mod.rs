@@ -11,6 +11,7 @@ mod recipe;
 mod require;
 #[cfg(test)]
 mod tests;
+mod unbuilt;
 mod wants;
 
 use std::collections::HashSet;
@@ -29,6 +30,7 @@ pub use pairs::{Partners, partners};
 pub use places::{check_names, hosts_in_use};
 pub use recipe::{Recipe, needs_a_builder};
 pub use require::Requirement;
+pub use unbuilt::{Unbuilt, builds_in_use};
 pub use wants::wants;
 
 pub struct Plan {
@@ -53,8 +55,9 @@ pub struct Filters {
 
 impl Filters {
     fn keep(&self, case: &Case) -> bool {
-        let is_chosen = match case.fate {
-            Fate::Settled(Verdict::Error, _) => self.only.may_match(&case.subject()),
+        let is_chosen = match (&case.unbuilt, &case.fate) {
+            (Some(unbuilt), _) => unbuilt.may_match(&self.only, &case.subject()),
+            (_, Fate::Settled(Verdict::Error, _)) => self.only.may_match(&case.subject()),
             _ => self.only.matches(&case.subject()),
         };
         is_chosen && self.ids.as_ref().is_none_or(|ids| case.ids().any(|id| ids.contains(id)))

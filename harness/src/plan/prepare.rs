@@ -74,6 +74,7 @@ impl Cell<'_> {
             family: family.filter(|family| facts.is_none_or(|host| host.install(family).is_none())),
             emulated: install.is_some_and(|install| install.emulated),
             fate,
+            unbuilt: self.choice.unbuilt.clone(),
         }
     }
 

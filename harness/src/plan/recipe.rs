@@ -44,7 +44,8 @@ pub fn sanitizer_flags(names: &[String]) -> Vec<String> {
 pub fn needs_a_builder<'a>(mut hosts: impl Iterator<Item = &'a HostFacts>) -> bool {
     hosts.any(|host| {
         host.installs.iter().any(|install| {
-            install.entry.build_with.is_some() || install.compiler_trouble().is_some()
+            install.entry.build_with.is_some()
+                || (install.compiler_trouble().is_some() && !install.lacks_its_build())
         })
     })
 }

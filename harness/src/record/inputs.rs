@@ -1,6 +1,7 @@
 //! A run holds its own inputs: the command line, and copies of the files that it named.
 
 use std::fs;
+use std::sync::Arc;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Run, Verdict};
 use crate::scenario::{Margins, Repetition};
 use crate::script;
+use crate::survey::InstallFacts;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +27,12 @@ pub struct Inputs {
     pub baseline: Option<Input>,
     pub only: Vec<String>,
     pub require: Vec<String>,
+    /// Each as `INSTALL=REVISION`, in place of the inventory's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<String>,
+    /// The MPIs that the run built, where these inputs are a stored run's.
+    #[serde(skip)]
+    pub builds: Vec<Arc<InstallFacts>>,
     /// The ids of the only cases to run, when these are an earlier run's failures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cases: Option<Vec<String>>,
@@ -81,6 +89,8 @@ impl Inputs {
             known: self.known.or(old.known),
             baseline: self.baseline.or(old.baseline),
             require: [old.require, self.require].concat(),
+            revisions: [if has_own_inventory { Vec::new() } else { old.revisions }, self.revisions]
+                .concat(),
             inventory,
             inventory_folder,
             ..self
@@ -103,6 +113,7 @@ impl Inputs {
         let mut words = vec!["harness", "run", scenario.typed.as_str()];
         words.extend(self.inventory.iter().flat_map(|inventory| ["-i", inventory.typed.as_str()]));
         words.extend(self.baseline.iter().flat_map(|run| ["--baseline", run.typed.as_str()]));
+        words.extend(self.revisions.iter().flat_map(|pair| ["--revision", pair]));
         let Repetition { repeat, duration, until_failure } = self.repetition;
         let flags = [
             repeat.map(|count| format!(" --repeat {count}")),

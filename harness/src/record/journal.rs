@@ -208,6 +208,8 @@ impl Run {
         for input in scenarios.iter_mut().chain(inventory).chain(known).chain(baseline) {
             input.path = self.folder.join(&input.stored);
         }
+        let installs = self.hosts.values().flat_map(|host| &host.installs);
+        inputs.builds = installs.filter(|install| install.built.is_some()).cloned().collect();
         inputs
     }
 

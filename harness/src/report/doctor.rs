@@ -190,10 +190,15 @@ fn of_install(
     install: &Arc<InstallFacts>,
     abilities: impl Fn(&Arc<InstallFacts>) -> Abilities,
 ) -> String {
+    let source = install.built.as_ref().map(ToString::to_string);
+    if let Some(source) = source.as_ref().filter(|_| install.awaits_its_build()) {
+        return labelled(&[("source", format!("{source}; the first run that uses it builds it"))]);
+    }
     if let Some(error) = &install.error {
+        let key = if source.is_some() { "build" } else { "prefix" };
         return labelled(&[
             ("error", error.clone()),
-            ("to mend", "check this install's `prefix`, `mpiexec`, `mpicc` and `setup`".into()),
+            ("to mend", format!("check this install's `{key}`, `mpiexec`, `mpicc` and `setup`")),
         ]);
     }
     let (build, abilities) = (&install.build, abilities(install));
@@ -213,6 +218,7 @@ fn of_install(
     let or_none = |list: String| Some(if list.is_empty() { "none".into() } else { list });
     let facts = [
         ("mpi", Some(kind.iter().flatten().join(", "))),
+        ("source", source),
         ("launcher", Some(install.mpiexec.clone())),
         ("compiler", install.mpicc.clone()),
         ("library", install.library.as_ref().map(|library| library.path.clone())),

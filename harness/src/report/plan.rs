@@ -28,6 +28,7 @@ struct Planned<'a> {
 impl<'a> Planned<'a> {
     fn new(case: &'a Case) -> Self {
         let (verdict, reason) = match &case.fate {
+            Fate::Settled(_, reason) if case.awaits_a_build() => (None, Some(reason.as_str())),
             Fate::Settled(verdict, reason) => (Some(*verdict), Some(reason.as_str())),
             Fate::Run(_) => (None, None),
         };
@@ -60,7 +61,8 @@ pub fn write_json(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
 
 pub fn write_text(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
     for case in cases.iter().map(Planned::new) {
-        let word = case.verdict.map_or(console::style(format!("{:>8}", "RUN")).bold(), label);
+        let next = if case.command.is_some() { "RUN" } else { "BUILD" };
+        let word = case.verdict.map_or(console::style(format!("{next:>8}")).bold(), label);
         writeln!(out, "{word} {}", one_line(&format!("{}: {}", case.scenario, case.name)))?;
         let notes = case.notes.iter().map(|note| format!("note: {note}"));
         for line in case.command.into_iter().chain(case.reason.map(str::to_owned)).chain(notes) {
@@ -68,5 +70,9 @@ pub fn write_text(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
         }
     }
     let to_run = cases.iter().filter(|case| case.work().is_some()).count();
-    writeln!(out, "\n{}: {to_run} to run", counted(cases.len(), "case"))
+    let later = match cases.iter().filter(|case| case.awaits_a_build()).count() {
+        0 => String::new(),
+        count => format!(", and {count} to be planned once their MPI is built"),
+    };
+    writeln!(out, "\n{}: {to_run} to run{later}", counted(cases.len(), "case"))
 }

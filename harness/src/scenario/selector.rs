@@ -82,6 +82,11 @@ impl Selector {
         })
     }
 
+    /// For a case whose install is yet to be built: an architecture that is not known may be any.
+    pub fn may_match_arch(&self, subject: &Subject) -> bool {
+        self.matches_but_for(subject, |key| key == "arch" && !subject.params.contains_key(key))
+    }
+
     fn matches_but_for(&self, subject: &Subject, is_unknown: impl Fn(&str) -> bool) -> bool {
         self.0.iter().filter(|(key, _)| !is_unknown(key)).all(|(key, wanted)| {
             let value = match key.as_str() {

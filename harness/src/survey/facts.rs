@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Binary;
+use super::{Binary, BuildState, Built};
 use crate::target::Target;
 use crate::{inventory, mpi};
 
@@ -84,6 +84,9 @@ pub struct InstallFacts {
     pub target: Option<Target>,
     pub launcher_target: Option<Target>,
     pub library: Option<Library>,
+    /// What it is made from, if it has a `build`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub built: Option<Built>,
 
     /// With its paths made absolute.
     #[serde(skip)]
@@ -158,6 +161,16 @@ impl HostFacts {
 }
 
 impl InstallFacts {
+    /// It has a `build`, which was not wanted or did not succeed.
+    pub fn lacks_its_build(&self) -> bool {
+        self.built.as_ref().is_some_and(|built| !built.is_ready())
+    }
+
+    /// It has a `build`, which nothing has tried.
+    pub fn awaits_its_build(&self) -> bool {
+        self.built.as_ref().is_some_and(|built| built.state == BuildState::Unbuilt)
+    }
+
     /// Why it cannot build a plain MPI program, or `None` if it can.
     pub fn compiler_trouble(&self) -> Option<String> {
         match (&self.mpicc, self.samples.get(&Vec::new())) {

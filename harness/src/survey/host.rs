@@ -7,7 +7,7 @@ use itertools::Itertools;
 use regex::regex;
 
 use super::facts::{Limits, Space};
-use super::{HostFacts, InstallFacts, LIMIT, Site, Wants, install};
+use super::{HostFacts, InstallFacts, LIMIT, Site, Wants, builds, install};
 use crate::inventory::Install;
 use crate::mpi::{Access, Devices, InfinibandPort};
 use crate::remote::{Error, Parts};
@@ -27,7 +27,10 @@ pub async fn survey(site: &Site, wants: &Wants) -> Result<HostFacts, Error> {
 
     let discovered = declared.is_none();
     let entries = declared.unwrap_or_else(|| launchers(reply.parts()));
-    let surveys = entries.into_iter().map(|entry| install::survey(site, entry, wants));
+    let surveys = entries.into_iter().map(async |entry| match builds::unbuilt(&entry) {
+        Some(facts) => Ok(facts),
+        None => install::survey(site, entry, wants).await,
+    });
     let installs: Vec<_> = stream::iter(surveys).buffered(8).try_collect().await?;
     let installs = if discovered { name_discovered(installs) } else { installs };
     Ok(HostFacts {

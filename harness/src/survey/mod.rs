@@ -1,6 +1,7 @@
 //! Connects to hosts and finds out what each has. It draws no conclusion about any case.
 
 mod binary;
+mod builds;
 mod facts;
 mod host;
 mod install;
@@ -17,6 +18,7 @@ use crate::inventory::{Cluster, Inventory};
 use crate::remote::{Allocation, Error, Step};
 use crate::script::Script;
 pub use binary::Binary;
+pub use builds::{Built, Commit, Effort, History, Mirror, Order, State as BuildState, provide};
 pub use facts::{Found, HostFacts, InstallFacts, Library, Origin, Sample};
 pub use host::space;
 pub use install::enter;
@@ -58,6 +60,7 @@ pub async fn survey(
             && (site.step.is_some() || inventory.stands_alone(*index))
     });
     join_all(due.map(|(_, site)| survey_site(site, wants))).await;
+    builds::forget_other_revisions(sites, inventory);
 }
 
 /// Waits while every host stops its jobs and removes their files. Compute nodes go before their login

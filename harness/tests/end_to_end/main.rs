@@ -4,6 +4,7 @@
 
 mod architectures;
 mod benchmarks;
+mod builds;
 mod capture;
 mod chaos;
 mod cluster;
@@ -23,5 +24,6 @@ mod scheduling;
 mod soak;
 mod sparc64;
 mod stored_runs;
+mod toy_mpi;
 mod transports;
 mod triage;

@@ -1,0 +1,171 @@
+# shellcheck shell=sh disable=SC2154 # `id` and `job` are set in jobs.sh
+# Builds an MPI from its source. A launcher expects the same path on every node, so an install goes
+# straight to the prefix that its key names, under a lock, and counts only once `.ready` is in it.
+
+# hold_lock PATH: until this job ends. The lock is a link to the job's own folder in the cache, which
+# holds on a shared file system too. A job that is discarded loses that folder, and so the lock.
+hold_lock() {
+    use_job "$harness_id"
+    lock=$1.lock build=$harness_workdir/cache/build-$id
+    mkdir -p "$build" || return
+    while date >"$build/pulse" && sleep 5; do :; done >/dev/null 2>&1 &
+    still=0 pulse=
+    until refusal=$(ln -sn "build-$id" "$lock" 2>&1); do
+        if holder=$(readlink "$lock"); then
+            await_holder
+        elif ! ln -sn . "$build/trial"; then
+            echo "$refusal"
+            return 1
+        fi
+        rm -f "$build/trial"
+    done
+    trap '! holds_lock || rm "$lock"' EXIT
+}
+
+holds_lock() {
+    [ "$(readlink "$lock")" = "build-$id" ]
+}
+
+# A holder whose pulse has stood still for two minutes went down with its host.
+await_holder() {
+    before=$pulse
+    pulse=$holder$(cat "$lock/pulse" 2>/dev/null)
+    if [ "$pulse" = "$before" ]; then still=$((still + 1)); else still=0; fi
+    # Of those who wait, only one may break the lock, or a second would break the first one's.
+    if { [ ! -d "$lock" ] || [ "$still" -ge 120 ]; } && mkdir "$lock-$holder" 2>/dev/null; then
+        [ "$(readlink "$lock")" != "$holder" ] || rm -rf "$lock" "$harness_workdir/cache/build-${holder##*-}"
+        rmdir "$lock-$holder"
+    else
+        sleep 1
+    fi
+}
+
+# tell_toolchain COMPILER...: those that configure would choose, and those that it is given.
+tell_toolchain() {
+    part toolchain
+    uname -m
+    for compiler in "${CC:-gcc}" cc "${CXX:-g++}" "${FC:-gfortran}" "$@"; do
+        # shellcheck disable=SC2086 # a compiler may come with options
+        LC_ALL=C $compiler --version 2>/dev/null
+    done
+    printf '%s\n' "${CC:-}" "${CFLAGS:-}" "${CPPFLAGS:-}" "${CXXFLAGS:-}" "${FCFLAGS:-}" "${LDFLAGS:-}" "${LIBS:-}"
+}
+
+# tell_tarball FILE
+tell_tarball() {
+    [ -f "$1" ] || ! echo "there is no $1 there; a tarball on the controller is given relative to the inventory" || return
+    checksum=$(sha256sum <"$1") && tell content "${checksum%% *}"
+}
+
+# use_mirror MIRROR REPOSITORY: enters this host's copy of the repository, which is made if need be.
+use_mirror() {
+    unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
+    export GIT_TERMINAL_PROMPT=0
+    hold_lock "$1" || return
+    [ -d "$1" ] || { git clone --quiet --mirror --config gc.auto=0 -- "$2" "$build/git" && mv "$build/git" "$1"; } || return
+    # A fetch that was killed leaves git's own locks behind.
+    cd "$1" && find . -name '*.lock' -exec rm {} +
+}
+
+# tell_commit REVISION: only a whole hash is sure to mean what it did at the last fetch.
+tell_commit() {
+    commit=$(git rev-parse --quiet --verify "$1^{commit}")
+    if [ "$commit" != "$1" ]; then
+        git fetch --quiet --prune origin || return
+        ! git fetch --quiet origin HEAD 2>/dev/null || git update-ref --no-deref HEAD FETCH_HEAD
+        commit=$(git rev-parse --quiet --verify "$1^{commit}") ||
+            { git fetch --quiet origin "$1" 2>/dev/null && commit=$(git rev-parse --verify 'FETCH_HEAD^{commit}'); } ||
+            { part unknown && echo "$1" && return 1; }
+    fi
+    tell content "$commit"
+}
+
+# tell_history ONE OTHER: the two commits' common ancestor, and what leads from there to each.
+tell_history() {
+    base=$(git merge-base "$1" "$2") || ! echo "$1 and $2 have no common ancestor" || return
+    tell_commits --no-walk "$base" && tell_commits --ancestry-path "$base..$1" && tell_commits --ancestry-path "$base..$2"
+}
+
+tell_commits() {
+    part commits
+    git -c log.showSignature=false log --topo-order --format='%H %P%x09%s' "$@" --
+}
+
+# is_mpi_ready PREFIX. Listing the folder makes an NFS client forget what it did not find there before.
+is_mpi_ready() {
+    ls "$1" >/dev/null 2>&1 && [ -e "$1/.ready" ]
+}
+
+# tell_mpi PREFIX
+tell_mpi() {
+    if is_mpi_ready "$1"; then part ready; elif [ -d "$1.lock" ]; then part busy; fi
+}
+
+# begin_mpi PREFIX: ends the job if another has made it meanwhile.
+begin_mpi() {
+    hold_lock "$1" || return
+    ! is_mpi_ready "$1" || { part ready && exit 0; }
+    unset DESTDIR GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
+    destination=$1
+    rm -rf "$1" && mkdir "$1" "$build/source" && cd "$build/source" || return
+}
+
+# unpack_tarball FILE SHA256
+unpack_tarball() {
+    checksum=$(sha256sum <"$1") || return
+    [ "${checksum%% *}" = "$2" ] || ! echo "the tarball has changed since the run began" || return
+    step tar -xof "$1" || blame_the_source
+    set -- *
+    [ $# -ne 1 ] || [ ! -d "$1" ] || cd "./$1" || return
+}
+
+# check_out MIRROR REPOSITORY COMMIT. Submodules may be given relative to the repository's own address.
+check_out() {
+    step git clone --quiet --shared --no-checkout "$1" . && git remote set-url origin "$2" &&
+        step git checkout --quiet --detach "$3" &&
+        GIT_TERMINAL_PROMPT=0 step git submodule --quiet update --init --recursive
+}
+
+# usual_steps OPTION...
+usual_steps() {
+    command -v make >/dev/null || ! echo "the host has no make" || return
+    for generator in ./autogen.pl ./autogen.sh; do
+        [ -e configure ] || [ ! -e "$generator" ] || step "$generator" || blame_the_source
+    done
+    step ./configure --prefix="$destination" "$@" || blame_the_source
+    step make -j "$harness_slots" || blame_the_source
+    step make install || blame_the_source
+}
+
+# own_mpi_step CODE OPTION...
+own_mpi_step() {
+    printf '$ %s\n' "$1"
+    code=$1
+    shift
+    PREFIX=$destination JOBS=$harness_slots sh -ec "$code" step "$@" || blame_the_source
+}
+
+# Any other way of ending is the host's fault, or the network's.
+blame_the_source() {
+    tell failed "$(df -Pk "$build")"
+    ! holds_lock || rm -rf "$destination"
+    exit 1
+}
+
+publish_mpi() {
+    [ -n "$(ls "$destination")" ] || ! echo "error: the steps installed nothing under \$PREFIX" || blame_the_source
+    holds_lock || ! echo "another run took this build over while the host stood still" || return
+    # After a power cut the mark must not be there without the files.
+    sync -f "$destination" 2>/dev/null
+    true >"$destination/.ready"
+}
+
+# pack_mpi PREFIX: for the other nodes of a cluster.
+pack_mpi() {
+    cd "$1" && tar -cf "$job/download" ./*
+}
+
+# unpack_mpi PREFIX
+unpack_mpi() {
+    begin_mpi "$1" && tar -xof "$job/upload" -C "$1" && publish_mpi
+}

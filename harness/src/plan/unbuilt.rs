@@ -1,0 +1,128 @@
+//! Cases whose MPI is built from source and is not there: not yet, or because the build failed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use itertools::{Itertools, iproduct};
+
+use super::places::Place;
+use super::{Case, World};
+use crate::evidence::signature;
+use crate::inventory::Inventory;
+use crate::record::{CaseResult, Verdict};
+use crate::scenario::{Selector, Subject};
+use crate::survey::{BuildState, Built, HostFacts};
+use crate::target::Arch;
+
+#[derive(Clone)]
+pub struct Unbuilt {
+    /// Every host of the case.
+    hosts: Vec<usize>,
+    install: String,
+    pub built: Built,
+    /// What it may turn out to be, by the names that would choose it.
+    families: Vec<&'static str>,
+    arch: Option<Arch>,
+}
+
+/// Why an install with a `build` cannot serve at this place, if it cannot.
+pub(super) fn obstacle(
+    place: &Place,
+    world: &World,
+    name: &str,
+    (families, arch): (Vec<&'static str>, Option<Arch>),
+) -> Option<(Verdict, String, Option<Arc<Unbuilt>>)> {
+    let hosts = place.hosts.iter().filter_map(|host| world.reached(*host).ok());
+    let builds =
+        hosts.filter_map(|host| Some((host, host.install(name)?.built.as_ref()?))).collect_vec();
+    let worst = [BuildState::Failed, BuildState::Error, BuildState::Unbuilt]
+        .iter()
+        .find_map(|state| builds.iter().find(|(_, built)| built.state == *state));
+    let Some(&(host, built)) = worst else {
+        return Some((Verdict::Error, at_different_paths(name, &builds)?, None));
+    };
+    let why = host.install(name)?.error.as_deref().unwrap_or_default();
+    let (verdict, reason) = match built.state {
+        BuildState::Failed => {
+            (Verdict::Failed, format!("{name} would not build on {}: {why}", built.host.as_ref()?))
+        }
+        BuildState::Error => {
+            (Verdict::Error, format!("cannot build {name} for {}: {why}", host.name))
+        }
+        _ => (Verdict::Error, format!("a run first builds {name} from {built}")),
+    };
+    let (hosts, install, built) = (place.hosts.clone(), name.to_owned(), built.clone());
+    Some((verdict, reason, Some(Arc::new(Unbuilt { hosts, install, built, families, arch }))))
+}
+
+/// A launcher starts its daemons, and ranks load their library, by the first node's paths.
+fn at_different_paths(name: &str, builds: &[(&HostFacts, &Built)]) -> Option<String> {
+    let ((first, own), others) = builds.split_first()?;
+    let (other, _) = others.iter().find(|(_, built)| built.prefix != own.prefix)?;
+    Some(format!(
+        "{name} was built at different paths on {} and {}; the nodes of a job need the same \
+         `workdir`, `build` and compiler",
+        first.name, other.name
+    ))
+}
+
+/// What has to be built for these cases, each as a host and an install's name.
+pub fn builds_in_use(cases: &[Case], inventory: &Inventory) -> BTreeSet<(usize, String)> {
+    let awaited = cases.iter().filter(|case| case.awaits_a_build()).flat_map(|case| &case.unbuilt);
+    let own =
+        awaited.flat_map(|unbuilt| unbuilt.hosts.iter().map(|host| (*host, &unbuilt.install)));
+    let position = |name: &str| inventory.hosts.iter().position(|host| host.name == name);
+    let launcher = |place: &str| {
+        let cluster = inventory.clusters.iter().find(|cluster| cluster.name == place);
+        position(place).or(cluster.and_then(|cluster| cluster.hosts.first().copied()))
+    };
+    let used =
+        cases.iter().filter_map(|case| case.host.as_ref().zip(case.params.get("mpi"))).unique();
+    let compilers = used.filter_map(|(place, mpi)| {
+        let (host, name) = inventory.hosts[launcher(place)?].install(mpi)?.build_with.as_ref()?;
+        Some((position(host)?, name))
+    });
+    own.chain(compilers).unique().map(|(host, name)| (host, name.clone())).collect()
+}
+
+impl Unbuilt {
+    /// Whether `only` could choose the case, whatever the build turns out to be.
+    pub(super) fn may_match(&self, only: &Selector, subject: &Subject) -> bool {
+        let mut params = subject.params.clone();
+        if let Some(arch) = self.arch {
+            params.entry("arch".into()).or_insert(arch.to_string());
+        }
+        let sizes = subject.params.get("bits").map_or(vec!["32", "64"], |asked| vec![asked]);
+        let families = self.families.iter().copied().map(Some).chain([None]);
+        iproduct!(sizes, families).any(|(bits, family)| {
+            params.insert("bits".into(), bits.into());
+            only.may_match_arch(&Subject { params: &params, family, ..*subject })
+        })
+    }
+
+    /// Where the run keeps the build's log, once for all the cases, and the log.
+    pub fn log(&self) -> Option<(Utf8PathBuf, &str)> {
+        let log = self.built.log.as_deref()?;
+        let identity = [("mpi".to_owned(), self.install.clone())].into();
+        let (id, _) = Case::identify("", self.built.host.as_deref(), &identity);
+        Some((format!("builds/{id}/build.log").into(), log))
+    }
+
+    /// The part of a case's record that shows what went wrong.
+    pub(super) fn evidence(&self) -> CaseResult {
+        let has_failed = self.built.state == BuildState::Failed;
+        CaseResult {
+            signature: has_failed.then(|| signature::of_job("mpi-build")),
+            excerpt: self.built.excerpt(),
+            evidence: self.log().map(|(path, _)| path).into_iter().collect(),
+            ..CaseResult::default()
+        }
+    }
+}
+
+impl Case {
+    pub fn awaits_a_build(&self) -> bool {
+        self.unbuilt.as_ref().is_some_and(|unbuilt| unbuilt.built.state == BuildState::Unbuilt)
+    }
+}

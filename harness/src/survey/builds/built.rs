@@ -1,0 +1,153 @@
+//! What a run records of an MPI that is built from source.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use regex::regex;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::reason;
+use crate::inventory::{Build, Source};
+
+const EXCERPT_LINES: usize = 12;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Built {
+    pub state: State,
+    /// The tarball's path, or the repository's address without a user or a password.
+    pub source: String,
+    /// As it was given.
+    pub revision: Option<String>,
+    pub commit: Option<String>,
+    /// Of the tarball.
+    pub sha256: Option<String>,
+    pub configure: Vec<String>,
+    pub steps: Vec<String>,
+    /// The host that built it, or had it in its cache. Other nodes have a copy.
+    pub host: Option<String>,
+    pub prefix: Option<String>,
+    /// Of a build that ended badly.
+    #[serde(skip)]
+    pub log: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// Nothing has asked for it.
+    #[default]
+    Unbuilt,
+    Built,
+    Cached,
+    /// The source is at fault.
+    Failed,
+    /// The host, the network or the time limit is.
+    Error,
+}
+
+impl Built {
+    pub(super) fn planned(build: &Build) -> Self {
+        let (source, revision) = match &build.source {
+            Source::Upload(path) => (path.to_string(), None),
+            Source::Tarball(path) => (path.clone(), None),
+            Source::Git { repository, revision } => {
+                (without_credentials(repository), Some(revision.clone()))
+            }
+        };
+        let (configure, steps) = (build.configure.clone(), build.steps.clone());
+        Self { source, revision, configure, steps, ..Self::default() }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self.state, State::Built | State::Cached)
+    }
+
+    /// The commit or the checksum.
+    pub(super) fn content(&self) -> Option<&String> {
+        self.commit.as_ref().or(self.sha256.as_ref())
+    }
+
+    /// The log from its complaint on.
+    pub fn excerpt(&self) -> Option<String> {
+        let lines = from_the_complaint(self.log.as_deref()?).lines().take(EXCERPT_LINES);
+        Some(lines.map(|line| format!("{line:.300}")).join("\n"))
+    }
+}
+
+impl fmt::Display for Built {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.source)?;
+        match (&self.revision, self.content()) {
+            (Some(name), Some(commit)) if commit.starts_with(name) => write!(f, " at {commit:.12}"),
+            (Some(name), Some(commit)) => write!(f, " at {name} ({commit:.12})"),
+            (Some(name), None) => write!(f, " at {name}"),
+            (None, Some(checksum)) => write!(f, " (SHA-256 {checksum:.12})"),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+pub(super) fn without_credentials(text: &str) -> String {
+    regex!(r"(https?://)[^/\s]*@").replace_all(text, "$1").into_owned()
+}
+
+pub(super) fn complaint(log: &str) -> String {
+    let lines = from_the_complaint(log).lines();
+    match lines.clone().next().filter(|line| is_a_complaint(line)) {
+        Some(line) => format!("{:.300}", line.trim()),
+        None => reason::compiler_complaint(&lines.tail(3).join("\n")),
+    }
+}
+
+/// configure says "not found" and "error" of much that is well, and a parallel make goes on after the
+/// error. So this is the first real error of the last step, or else the end of the log.
+fn from_the_complaint(log: &str) -> &str {
+    let step = log.rfind("\n$ ").map_or(log, |start| &log[start + 1..]);
+    let lines = || step.split_inclusive('\n');
+    let skipped = lines().position(is_a_complaint);
+    let skipped = skipped.unwrap_or_else(|| lines().count().saturating_sub(EXCERPT_LINES));
+    &step[lines().take(skipped).map(str::len).sum::<usize>()..]
+}
+
+fn is_a_complaint(line: &str) -> bool {
+    let pattern = regex!(r"(?:^|: |fatal )[Ee]rror: |undefined reference|ld: cannot find|^tar: ");
+    pattern.is_match(line) && !line.starts_with("$ ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_complaint_is_the_first_error_of_the_last_step() {
+        let configure = "$ ./configure\nchecking for ucx... not found\nx.c:1: error: expected\n";
+        for (rest, expected) in [
+            (
+                "$ make\n  CC error.lo\na.c:3:1: error: no `x`\nb.c:9: error: y\n",
+                "a.c:3:1: error: no `x`",
+            ),
+            (
+                "$ make\na.o: undefined reference to `f'\ncollect2: error: ld\n",
+                "a.o: undefined reference to `f'",
+            ),
+            (
+                "$ ./configure\nchecking for a... not found\nconfigure: error: no a\n",
+                "configure: error: no a",
+            ),
+            ("$ cmake .\nstep: 1: cmake: not found\n", "step: 1: cmake: not found"),
+            ("$ echo 'error: x' >/dev/null; false\n", "it failed without a word"),
+        ] {
+            assert_eq!(complaint(&format!("{configure}{rest}")), expected);
+        }
+    }
+
+    #[test]
+    fn a_token_in_an_address_is_not_recorded() {
+        assert_eq!(
+            without_credentials("https://ci:s3@t@example.org/a@b"),
+            "https://example.org/a@b"
+        );
+    }
+}

@@ -1,0 +1,191 @@
+//! One build on one host: what it is made from, whether the cache has it, and the making.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::time::Instant;
+
+use camino::Utf8Path;
+use indicatif::HumanDuration;
+use itertools::Itertools;
+use regex::regex;
+use sha2::{Digest, Sha256};
+
+use super::built::complaint;
+use super::{Built, Effort, Mirror, Order, State, cached_as, without_credentials};
+use crate::inventory::{Build, Install, Source};
+use crate::remote::{Connection, Error, Job, Reply};
+use crate::script::{self, Script};
+use crate::survey::{HostFacts, LIMIT, enter, space};
+
+/// With less than this free, a step that failed is not held against the source.
+const FULL: u64 = 1 << 20;
+
+pub struct Maker<'a> {
+    pub order: &'a Order<'a>,
+    pub host: &'a HostFacts,
+    pub connection: &'a Connection,
+    pub install: &'a Install,
+    pub build: &'a Build,
+}
+
+impl Maker<'_> {
+    /// Fills in `built` as far as it gets. An error is the harness's unless the state says otherwise.
+    pub async fn make(&self, built: &mut Built) -> Result<(), Error> {
+        let content = match built.content() {
+            Some(pinned) => Some(pinned.clone()),
+            None => self.identify().await?,
+        };
+        let Some(content) = content else { return Ok(()) };
+        match built.revision {
+            Some(_) => built.commit = Some(content.clone()),
+            None => built.sha256 = Some(content.clone()),
+        }
+        let prefix = self.prefix(&content).await?;
+        built.prefix = Some(prefix.clone());
+
+        let cache = self.connection.request(Script::new().call("tell_mpi", [&prefix])).await?;
+        if cache.parts().has("ready") {
+            built.state = State::Cached;
+        } else if self.order.effort == Effort::Build {
+            if cache.parts().has("busy") {
+                self.tell("Waiting for another build of", "");
+            }
+            self.compile(built, &prefix, &content).await?;
+        }
+        Ok(())
+    }
+
+    /// The commit or the checksum. `None` if it would take a clone that was not asked for.
+    async fn identify(&self) -> Result<Option<String>, Error> {
+        match &self.build.source {
+            Source::Upload(path) => {
+                checksum(path).map(Some).map_err(|error| unreadable(path, &error))
+            }
+            Source::Tarball(path) => {
+                let script = Script::new().call("tell_tarball", [self.connection.expand(path)]);
+                Ok(self.connection.task(script, LIMIT).await?.checked()?.parts().text("content"))
+            }
+            Source::Git { repository, revision } => {
+                let (mirror, shown) = (self.mirror(repository), without_credentials(repository));
+                match (mirror.exists().await?, self.order.effort) {
+                    (false, Effort::Look) => return Ok(None),
+                    (false, Effort::Build) => self.tell("Cloning", &format!(" from {shown}")),
+                    (true, _) => {}
+                }
+                let unknown = || Error::Refused(format!("{shown} has no revision `{revision}`"));
+                mirror.commit(revision).await?.ok_or_else(unknown).map(Some)
+            }
+        }
+    }
+
+    /// Named for all that decides what is built. The install's name and the time limit do not.
+    async fn prefix(&self, content: &str) -> Result<String, Error> {
+        let Build { configure, steps, .. } = self.build;
+        let compilers = configure.iter().filter_map(|option| {
+            option.split_once('=').filter(|(name, _)| ["CC", "CXX", "FC", "F77"].contains(name))
+        });
+        let script = enter(self.install).call("tell_toolchain", compilers.map(|(_, tool)| tool));
+        let toolchain =
+            self.connection.task(script, LIMIT).await?.checked()?.parts().text("toolchain");
+        let Install { setup, env, .. } = self.install;
+        let place = (&self.connection.workdir, &self.host.distribution);
+        let inputs = serde_json::json!([content, configure, steps, setup, env, toolchain, place]);
+        Ok(cached_as(self.connection, "mpi", &inputs.to_string()))
+    }
+
+    async fn compile(&self, built: &mut Built, prefix: &str, content: &str) -> Result<(), Error> {
+        let mut job = match &self.build.source {
+            Source::Upload(path) => {
+                let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+                Job::with_upload(self.connection, file).await?
+            }
+            _ => Job::new(self.connection, Job::fresh_id()),
+        };
+        let (started, log) =
+            (Instant::now(), format!("{}/on-{}/output", job.folder(), self.host.node));
+        let limit = humantime::format_duration(self.build.timeout);
+        self.tell(
+            "Building",
+            &format!(" from {built}, for at most {limit}; its log there is {log}"),
+        );
+
+        match job.run(self.script(&job, prefix, content), self.build.timeout).await {
+            Ok(reply) => judge(reply, built, &self.connection.workdir)?,
+            Err(Error::Refused(why)) => {
+                let so_far =
+                    self.connection.request(Script::new().call("tail -c 4194304", [log])).await?;
+                built.log = (so_far.status == 0).then(|| without_credentials(&so_far.log).into());
+                return Err(Error::Refused(why));
+            }
+            Err(lost) => return Err(lost),
+        }
+        if built.state == State::Built {
+            self.tell("Built", &format!(" in {}", HumanDuration(started.elapsed())));
+        }
+        Ok(())
+    }
+
+    fn script(&self, job: &Job, prefix: &str, content: &str) -> Script {
+        let Build { source, configure, steps, .. } = self.build;
+        let unpack = |path: &str| script::words(["unpack_tarball", path, content]);
+        let fetch = match source {
+            Source::Upload(_) => unpack(&format!("{}/upload", job.folder())),
+            Source::Tarball(path) => unpack(&self.connection.expand(path)),
+            Source::Git { repository, .. } => {
+                let mirror = self.mirror(repository);
+                script::words(["check_out", &mirror.folder(), &mirror.address(), content])
+            }
+        };
+        let options = script::words(configure);
+        let own =
+            steps.iter().map(|code| format!("own_mpi_step {} {options}", script::quote(code)));
+        let usual = steps.is_empty().then(|| format!("usual_steps {options}"));
+        let begin = script::words(["begin_mpi", prefix]);
+        let mut stages = [begin, fetch].into_iter().chain(own).chain(usual);
+        enter(self.install)
+            .set("harness_slots", self.host.slots)
+            .code(format_args!("{} && publish_mpi", stages.join(" && ")))
+    }
+
+    fn mirror<'m>(&'m self, repository: &'m str) -> Mirror<'m> {
+        let Self { connection, install, .. } = *self;
+        Mirror { connection, install, repository, limit: self.build.timeout }
+    }
+
+    fn tell(&self, verb: &str, rest: &str) {
+        (self.order.tell)(&format!("{verb} {} on {}{rest}", self.install.name, self.host.name));
+    }
+}
+
+fn judge(mut reply: Reply, built: &mut Built, workdir: &str) -> Result<(), Error> {
+    if reply.status == 0 {
+        built.state = if reply.parts().has("ready") { State::Cached } else { State::Built };
+        return Ok(());
+    }
+    reply.log = without_credentials(&reply.log);
+    built.log = Some(reply.log.as_str().into());
+    let disk = reply.parts().text("failed");
+    let is_full = disk.as_deref().and_then(space).is_some_and(|disk| disk.free_bytes < FULL);
+    if is_full || regex!("No space left on device|Disk quota exceeded").is_match(&reply.log) {
+        return Err(Error::Refused(format!("{workdir} is full")));
+    }
+    if disk.is_none() {
+        return reply.checked().map(drop);
+    }
+    built.state = State::Failed;
+    Err(Error::Refused(complaint(&reply.log)))
+}
+
+fn checksum(path: &Utf8Path) -> io::Result<String> {
+    let (mut file, mut digest) =
+        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+    while !file.fill_buf()?.is_empty() {
+        digest.update(file.buffer());
+        file.consume(file.buffer().len());
+    }
+    Ok(hex::encode(digest.finalize()))
+}
+
+fn unreadable(path: &Utf8Path, error: &io::Error) -> Error {
+    Error::Refused(format!("cannot read {path} on the controller: {error}"))
+}
