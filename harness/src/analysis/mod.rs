@@ -1,5 +1,6 @@
 //! What follows from many results taken together. Nothing here touches a host or prints.
 
+pub mod bisect;
 pub mod compare;
 pub mod conclusion;
 pub mod patterns;

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod bisect;
 mod builds;
 mod compare;
 mod debug;
@@ -39,6 +40,7 @@ enum Command {
     Run(run::Run),
     Plan(plan::Plan),
     Doctor(doctor::Doctor),
+    Bisect(bisect::Bisect),
     Triage(triage::Triage),
     Debug(debug::Debug),
     Report(report::Report),
@@ -60,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => block_on(run.execute()),
         Command::Plan(plan) => block_on(plan.execute()),
         Command::Doctor(doctor) => block_on(doctor.execute()),
+        Command::Bisect(bisect) => block_on(bisect.execute()),
         Command::Triage(triage) => triage.execute(),
         Command::Debug(debug) => block_on(debug.execute()),
         Command::Report(report) => report.execute(),

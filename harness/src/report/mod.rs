@@ -1,5 +1,6 @@
 //! What people and pipelines read. Every file here is made from the journal.
 
+pub mod bisect;
 pub mod comparison;
 mod csv;
 pub mod diagnosis;

@@ -4,6 +4,7 @@
 
 mod architectures;
 mod benchmarks;
+mod bisect;
 mod builds;
 mod capture;
 mod chaos;
