@@ -105,6 +105,8 @@ impl Run {
         };
         let Some(earlier) = &self.failed else { return Ok(inputs) };
         let has_own_inventory = self.selection.inventory.inventory.is_some();
-        Ok(inputs.for_failures_of(&record::Run::open(earlier)?, has_own_inventory))
+        // `results/latest` will have moved on by the time that its inputs are copied.
+        let earlier = record::Run::open(&record::lasting_name(earlier))?;
+        Ok(inputs.for_failures_of(&earlier, has_own_inventory))
     }
 }
