@@ -9,6 +9,7 @@ mod inventory;
 mod known;
 mod mpi;
 mod plan;
+mod policy;
 mod postmortem;
 mod programs;
 mod record;

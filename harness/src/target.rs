@@ -47,6 +47,18 @@ pub enum ByteOrder {
     Big,
 }
 
+/// What tells apart 32-bit binaries that have one [`Target`] and yet cannot be mixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Abi {
+    /// x86_64 code with 32-bit pointers, as opposed to i386.
+    X32,
+    HardFloat,
+    SoftFloat,
+    /// MIPS64 code with 32-bit pointers.
+    N32,
+}
+
 struct Family {
     arch: Arch,
     /// Values of `e_machine`.
@@ -96,6 +108,28 @@ impl Target {
             arch => arch,
         };
         Some(Self { arch, bits, byte_order })
+    }
+}
+
+impl Abi {
+    /// Reads the first 40 bytes of a file. `None` where the target says it all.
+    pub fn from_elf_header(header: &[u8]) -> Option<Self> {
+        const EM_X86_64: u8 = 62;
+        const EF_ARM_ABI_FLOAT_HARD: u32 = 0x400;
+        const EF_MIPS_ABI2: u32 = 0x20;
+        let target = Target::from_elf_header(header).filter(|target| target.bits == Bits::B32)?;
+        let flags = header.get(36..40)?.try_into().ok()?;
+        let flags = match target.byte_order {
+            ByteOrder::Little => u32::from_le_bytes(flags),
+            ByteOrder::Big => u32::from_be_bytes(flags),
+        };
+        match target.arch {
+            Arch::X86_64 if header[18] == EM_X86_64 => Some(Self::X32),
+            Arch::Aarch64 if flags & EF_ARM_ABI_FLOAT_HARD != 0 => Some(Self::HardFloat),
+            Arch::Aarch64 => Some(Self::SoftFloat),
+            Arch::Mips64 if flags & EF_MIPS_ABI2 != 0 => Some(Self::N32),
+            _ => None,
+        }
     }
 }
 
@@ -160,6 +194,20 @@ mod tests {
         assert_eq!(described(header(2, 2, [0, 21])).unwrap(), "64-bit ppc64 big");
         assert_eq!(described(b"#!/bin/sh\nexec /bin/true\n".to_vec()), None);
         assert_eq!(described(b"\x7fELF".to_vec()), None);
+    }
+
+    #[test]
+    fn tells_the_32_bit_abis_apart() {
+        let abi = |start: Vec<u8>, flags: [u8; 4]| {
+            Abi::from_elf_header(&[&start[..], &[0; 16], &flags].concat())
+        };
+        assert_eq!(abi(header(1, 1, [3, 0]), [0; 4]), None);
+        assert_eq!(abi(header(2, 1, [62, 0]), [0; 4]), None);
+        assert_eq!(abi(header(1, 1, [62, 0]), [0; 4]), Some(Abi::X32));
+        assert_eq!(abi(header(1, 1, [40, 0]), [0, 4, 0, 5]), Some(Abi::HardFloat));
+        assert_eq!(abi(header(1, 1, [40, 0]), [0, 2, 0, 5]), Some(Abi::SoftFloat));
+        assert_eq!(abi(header(1, 2, [0, 8]), [0x70, 0, 0x10, 0x07]), None);
+        assert_eq!(abi(header(1, 2, [0, 8]), [0x80, 0, 0, 0x27]), Some(Abi::N32));
     }
 
     #[test]

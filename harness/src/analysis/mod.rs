@@ -4,4 +4,5 @@ pub mod bisect;
 pub mod compare;
 pub mod conclusion;
 pub mod patterns;
+pub mod signoff;
 pub mod trends;

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::builds;
 use crate::inventory::{self, Inventory};
 use crate::known::KnownIssues;
-use crate::plan::{self, Filters, Plan, World};
+use crate::plan::{self, Filters, Plan, Shard, World};
 use crate::record::{Input, Inputs};
 use crate::scenario::{self, ProgramKind, Scenario, Selector};
 use crate::survey::{self, Effort, InstallFacts, Order, Site, Wants};
@@ -38,6 +38,9 @@ pub struct Selection {
     /// Build this branch, tag or commit of an install that has `build.git`, in place of the inventory's
     #[arg(long, value_name = "INSTALL=REVISION")]
     revision: Vec<String>,
+    /// Keep only part K of N. N jobs with the same other arguments together have every case once
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
 }
 
 pub struct Checked {
@@ -79,6 +82,7 @@ impl Selection {
             only: self.only.clone(),
             require: self.require.clone(),
             revisions: self.revision.clone(),
+            shard: self.shard,
             ..Inputs::default()
         })
     }
@@ -135,6 +139,7 @@ impl Checked {
         let filters = Filters {
             only: selector("--only", &mut inputs.only.iter().map(String::as_str))?,
             ids: inputs.cases.as_ref().map(|ids| ids.iter().cloned().collect()),
+            shard: inputs.shard,
             require: inputs
                 .require
                 .iter()

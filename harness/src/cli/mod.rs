@@ -8,10 +8,13 @@ mod doctor;
 mod exit;
 mod inputs;
 mod interrupts;
+mod list;
 mod plan;
+mod prune;
 mod recording;
 mod report;
 mod run;
+mod signoff;
 mod triage;
 
 use std::io::Write;
@@ -45,6 +48,9 @@ enum Command {
     Debug(debug::Debug),
     Report(report::Report),
     Compare(compare::Compare),
+    Signoff(signoff::Signoff),
+    List(list::List),
+    Prune(prune::Prune),
 }
 
 /// Runs the command named by the process's arguments.
@@ -67,6 +73,9 @@ pub fn main() -> ExitCode {
         Command::Debug(debug) => block_on(debug.execute()),
         Command::Report(report) => report.execute(),
         Command::Compare(compare) => compare.execute(),
+        Command::Signoff(signoff) => signoff.execute(),
+        Command::List(list) => list.execute(),
+        Command::Prune(prune) => prune.execute(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         complain(&error);

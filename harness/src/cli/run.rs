@@ -53,7 +53,7 @@ pub struct Run {
     #[arg(long, value_name = "RUN")]
     failed: Option<Utf8PathBuf>,
     /// Run what an interrupted run left undone, into the same folder
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "revision", "out", "repeat", "duration", "until_failure", "known", "baseline", "failed"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "revision", "shard", "out", "repeat", "duration", "until_failure", "known", "baseline", "failed"])]
     resume: Option<Utf8PathBuf>,
 }
 

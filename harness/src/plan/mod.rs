@@ -9,6 +9,7 @@ mod places;
 mod prepare;
 mod recipe;
 mod require;
+mod shard;
 #[cfg(test)]
 mod tests;
 mod unbuilt;
@@ -30,6 +31,7 @@ pub use pairs::{Partners, partners};
 pub use places::{check_names, hosts_in_use};
 pub use recipe::{Recipe, needs_a_builder};
 pub use require::Requirement;
+pub use shard::Shard;
 pub use unbuilt::{Unbuilt, builds_in_use};
 pub use wants::wants;
 
@@ -51,6 +53,7 @@ pub struct Filters {
     /// An earlier run's failures.
     pub ids: Option<HashSet<String>>,
     pub require: Vec<Selector>,
+    pub shard: Option<Shard>,
 }
 
 impl Filters {
@@ -108,7 +111,19 @@ pub fn plan(
         .map(|(id, scenario)| Case::placeholder(id.clone(), id.clone(), scenario, reason.into()))
         .collect_vec();
     cases.extend(lost);
-    Ok(Plan { cases, requirements })
+    let plan = Plan { cases, requirements };
+    Ok(filters.shard.into_iter().fold(plan, Plan::cut_to))
+}
+
+impl Plan {
+    /// Requirements have been settled for the whole plan. Whether a case skips once it has started
+    /// is left to the shards that run one.
+    fn cut_to(mut self, shard: Shard) -> Self {
+        self.cases.retain(|case| shard.holds(case));
+        let runnable = || self.cases.iter().filter(|case| case.work().is_some());
+        self.requirements.retain(|requirement| runnable().any(|case| requirement.matches(case)));
+        self
+    }
 }
 
 fn expand<'a>(scenario: &'a Arc<Scenario>, world: &'a World) -> impl Iterator<Item = Case> + 'a {

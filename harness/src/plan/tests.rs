@@ -250,3 +250,41 @@ fn values_that_look_alike_get_different_ids_that_are_safe_as_file_names() {
             .all(|case| regex::regex!("^s0-app-mpich-a-b-[0-9a-f]{12}$").is_match(&case.id))
     );
 }
+
+fn shards(lab: &mut Lab, count: u32, axes: &str, rest: &str) -> Vec<Plan> {
+    let of = |number| {
+        lab.filters.shard = Some(Shard { number, count });
+        lab.plan(&[(axes, rest)])
+    };
+    (1..=count).map(of).collect()
+}
+
+#[test]
+fn shards_share_out_every_case_alike_whatever_is_discovered() {
+    let axes = "ranks: [1, 2, 3, 4, 5, 6, 7, 8]";
+    let both = || [native("old", "mpich"), native("new", "mpich")];
+    let narrow = install("mpich-4.1", "mpich", Arch::Sparc64, Bits::B32);
+    for hosts in [[host("a", both()), host("b", both())], [down("a"), host("b", [narrow])]] {
+        let mut lab = Lab::new(hosts);
+        let whole = lab.cases(axes, "");
+        let plans = shards(&mut lab, 3, axes, "");
+        let together = plans.iter().flat_map(|plan| &plan.cases).map(outline);
+        assert_eq!(together.sorted().collect_vec(), whole.into_iter().sorted().collect_vec());
+        let ranks =
+            |plan: &Plan| plan.cases.iter().map(|case| &case.params["ranks"]).unique().join("");
+        assert_eq!(plans.iter().map(ranks).collect_vec(), ["4", "23678", "15"]);
+    }
+}
+
+#[test]
+fn a_requirement_is_one_shards_business() {
+    let mut lab = Lab::new([host("a", [native("new", "mpich")])]);
+    let plans = shards(&mut lab, 4, "ranks: [1, 2, 3, 4]", "require: [{ranks: 3}, {arch: s390x}]");
+    let errors = plans.iter().flat_map(|plan| &plan.cases).filter(|case| case.work().is_none());
+    assert_eq!(errors.count(), 1);
+    for plan in plans {
+        let runs_it =
+            plan.cases.iter().any(|case| case.params.get("ranks").is_some_and(|n| n == "3"));
+        assert_eq!(plan.requirements.len(), usize::from(runs_it));
+    }
+}

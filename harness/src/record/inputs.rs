@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Verdict};
+use crate::plan::Shard;
 use crate::scenario::{Margins, Repetition};
 use crate::script;
 use crate::survey::InstallFacts;
@@ -36,6 +38,11 @@ pub struct Inputs {
     /// The ids of the only cases to run, when these are an earlier run's failures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cases: Option<Vec<String>>,
+    /// The run whose failures these are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retried: Option<EarlierRun>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
     /// In place of the scenarios' own.
     #[serde(flatten)]
     pub repetition: Repetition,
@@ -62,6 +69,13 @@ pub struct Input {
     pub path: Utf8PathBuf,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EarlierRun {
+    pub folder: Utf8PathBuf,
+    /// This tells it from every other run, wherever it is moved.
+    pub started: Timestamp,
+}
+
 impl Inputs {
     /// Copies the files into the run's folder, each with its `sources` around it as they stood.
     pub fn store(&mut self, folder: &Utf8Path, sources: &[Vec<Utf8PathBuf>]) -> anyhow::Result<()> {
@@ -84,6 +98,10 @@ impl Inputs {
         };
         Self {
             cases: Some(failed.map(|(id, _)| id.to_owned()).collect()),
+            retried: Some(EarlierRun {
+                folder: earlier.folder.clone(),
+                started: earlier.header.started,
+            }),
             scenarios: if has_own_scenarios { self.scenarios } else { old.scenarios },
             repetition: self.repetition.or(old.repetition),
             known: self.known.or(old.known),
@@ -99,7 +117,7 @@ impl Inputs {
 
     /// Whether some of the scenarios' cases were left out on purpose.
     pub fn is_partial(&self) -> bool {
-        !self.only.is_empty() || self.cases.is_some()
+        !self.only.is_empty() || self.cases.is_some() || self.shard.is_some()
     }
 
     pub fn margins_of(&self, scenario: &str) -> Margins {

@@ -4,6 +4,7 @@
 mod case;
 mod inputs;
 mod journal;
+pub mod shelf;
 mod timing;
 
 use std::fs;
@@ -14,6 +15,8 @@ use anyhow::{Context, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram, Verdict};
+#[cfg(test)]
+pub use inputs::EarlierRun;
 pub use inputs::{Input, Inputs, normalised};
 pub use journal::{Entry, FILE as JOURNAL, Header, Journal, Outcome, Run};
 pub use timing::{Pace, Slowdown, Timing};
@@ -21,12 +24,12 @@ pub use timing::{Pace, Slowdown, Timing};
 /// The version of the journal and of `run.json`. Adding a field does not change it.
 pub const FORMAT: u32 = 1;
 
-const RESULTS: &str = "results";
+pub const RESULTS: &str = "results";
 
 /// Claims `out`, or a new folder under `results/`, for a run.
 pub fn new_folder(out: Option<&Utf8Path>) -> anyhow::Result<Utf8PathBuf> {
     let Some(out) = out else {
-        return new_dated_folder().context("cannot make a folder under results/");
+        return new_dated_folder(RESULTS.into()).context("cannot make a folder under results/");
     };
     if let Some(name) = [journal::FILE, "run.json", "junit.xml", "cases"]
         .iter()
@@ -38,8 +41,8 @@ pub fn new_folder(out: Option<&Utf8Path>) -> anyhow::Result<Utf8PathBuf> {
     Ok(out.to_owned())
 }
 
-fn new_dated_folder() -> io::Result<Utf8PathBuf> {
-    let results = Utf8Path::new(RESULTS);
+/// A folder named for this moment, to which `latest` beside it then links.
+pub fn new_dated_folder(results: &Utf8Path) -> io::Result<Utf8PathBuf> {
     fs::create_dir_all(results)?;
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H%M%SZ").to_string();
     let mut name = now.clone();

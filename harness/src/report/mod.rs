@@ -14,6 +14,8 @@ mod overview;
 pub mod plan;
 mod points;
 pub mod progress;
+pub mod shelf;
+pub mod signoff;
 mod standing;
 pub mod summary;
 pub mod text;

@@ -23,7 +23,7 @@ use crate::yaml::Node;
 pub use compare::{Compare, Margins, Side};
 pub use limit::Limit;
 pub use program::{Command, Program, ProgramKind};
-pub use read::load;
+pub use read::{bits, load, transport};
 pub use repetition::Repetition;
 pub use selector::{Selector, Subject, names_install};
 pub use sources::{Sources, Steps};

@@ -269,7 +269,7 @@ fn cores(node: &Node) -> Result<CoreBudget, Mistake> {
     })
 }
 
-pub(super) fn transport(text: &str) -> Result<Transport, String> {
+pub fn transport(text: &str) -> Result<Transport, String> {
     text.parse().map_err(|why: String| match text.contains(['/', '+']) {
         true => why,
         false => unknown("transport", text, Transport::spellings()),
@@ -280,7 +280,7 @@ pub(super) fn arch(text: &str) -> Result<(Arch, Option<Bits>), String> {
     Arch::from_name(text).ok_or_else(|| unknown("architecture", text, Arch::spellings()))
 }
 
-pub(super) fn bits(text: &str) -> Result<Bits, String> {
+pub fn bits(text: &str) -> Result<Bits, String> {
     match text {
         "32" => Ok(Bits::B32),
         "64" => Ok(Bits::B64),

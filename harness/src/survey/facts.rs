@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Binary, BuildState, Built};
-use crate::target::Target;
+use crate::target::{Abi, Target};
 use crate::{inventory, mpi};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -114,6 +114,8 @@ pub struct Library {
     pub path: String,
     pub sha256: Option<String>,
     pub build_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub abi: Option<Abi>,
     #[serde(skip)]
     pub target: Option<Target>,
 }

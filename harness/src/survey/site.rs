@@ -13,7 +13,7 @@ use crate::evidence::core_file;
 use crate::inventory::{self, Inventory};
 use crate::remote::{Connection, Error, Step};
 use crate::script::Script;
-use crate::target::Target;
+use crate::target::{Abi, Target};
 
 /// After this long of trying, a host is given up for the rest of the run.
 const RECONNECT_FOR: Duration = Duration::from_secs(20);
@@ -78,6 +78,7 @@ impl Site {
             path: parts.text("real").unwrap_or_else(|| path.to_owned()),
             sha256: parts.text("sha256").and_then(|line| Some(line.get(..64)?.to_owned())),
             build_id: core_file::build_id(header),
+            abi: Abi::from_elf_header(header),
             target: Target::from_elf_header(header),
         };
         self.libraries.lock().await.insert(key, library.clone());

@@ -1,0 +1,137 @@
+//! What a sign-off needs of a run and of each case. It is small, so that all of them fit in memory.
+
+use std::fmt;
+
+use camino::Utf8PathBuf;
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::policy::{Exception, Port, Weakness};
+use crate::record::{Inputs, Pace, Timing, Verdict};
+use crate::scenario::{Params, Subject};
+
+/// A run that was given to the sign-off.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct GivenRun {
+    pub folder: Utf8PathBuf,
+    /// Of its journal.
+    pub sha256: String,
+    /// Copies of a run share it, and no two runs do.
+    pub started: Timestamp,
+    pub finished: Option<Timestamp>,
+    pub complete: bool,
+    #[serde(skip)]
+    pub inputs: Inputs,
+    #[serde(skip)]
+    pub cases: Vec<Observation>,
+    /// The cases of the run that it was compared with.
+    #[serde(skip)]
+    pub baseline: Vec<Observation>,
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub id: String,
+    pub title: String,
+    pub scenario: String,
+    pub host: Option<String>,
+    pub params: Params,
+    pub role: Role,
+    pub port: Option<Port>,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub signature: Option<String>,
+    pub excuse: Option<Excuse>,
+    pub attempts: u32,
+    pub weaknesses: Vec<Weakness>,
+    pub timing: Option<Timing>,
+    /// What its ranks loaded.
+    pub loaded: Vec<TestedLibrary>,
+    /// Its install's own. For a cluster, that of each host.
+    pub installed: Vec<TestedLibrary>,
+}
+
+/// What the policy makes of the name of a case's install.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    Candidate,
+    Base,
+    #[default]
+    Other,
+}
+
+/// A known issue that explains a failure.
+#[derive(Clone, Debug)]
+pub struct Excuse {
+    pub issue: String,
+    pub has_expired: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TestedLibrary {
+    #[serde(rename = "arch")]
+    pub port: Port,
+    pub sha256: Option<String>,
+    pub build_id: Option<String>,
+    pub path: String,
+    pub family: Option<String>,
+    pub version: Option<String>,
+}
+
+/// How the runner's reason starts when a try had failed, and the connection was lost before its verdict.
+const CUT_OFF_FAILURE: &str = "an earlier try had failed";
+
+impl Observation {
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            id: &self.id,
+            scenario: &self.scenario,
+            host: self.host.as_deref(),
+            params: &self.params,
+            family: None,
+        }
+    }
+
+    pub fn is_under<'a>(&self, mut exceptions: impl Iterator<Item = &'a Exception>) -> bool {
+        exceptions.any(|exception| exception.matches(&self.subject(), self.port))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.verdict.is_failure() || self.reason.starts_with(CUT_OFF_FAILURE)
+    }
+
+    /// Why a comparison of its timings, if there was one, did not show them to be no slower.
+    pub fn doubt_about_timing(&self) -> Option<&str> {
+        Some(&self.timing.as_ref().filter(|timing| timing.outcome != Pace::NoSlower)?.text)
+    }
+
+    /// The same for one test, whatever its host and its install are called.
+    pub fn test(&self) -> (&str, Option<Port>, Vec<(&String, &String)>) {
+        let params = self.params.iter().filter(|(key, _)| *key != "mpi");
+        (&self.scenario, self.port, params.sorted().collect())
+    }
+}
+
+impl GivenRun {
+    /// Whether it was over before `later` began.
+    pub fn precedes(&self, later: &Self) -> bool {
+        self.finished.unwrap_or(self.started).max(self.started) < later.started
+    }
+}
+
+impl TestedLibrary {
+    /// `mpich 4.0.2`.
+    pub fn release(&self) -> String {
+        [&self.family, &self.version].into_iter().flatten().join(" ")
+    }
+}
+
+impl fmt::Display for TestedLibrary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let checksum = self.sha256.as_deref().unwrap_or("no checksum");
+        write!(f, "{} for {} ({checksum:.12})", self.release(), self.port)
+    }
+}
