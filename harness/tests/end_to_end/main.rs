@@ -20,6 +20,7 @@ mod known_issues;
 mod lab;
 mod nodes;
 mod packager;
+mod pipelines;
 mod probes;
 mod programs;
 mod reports;
