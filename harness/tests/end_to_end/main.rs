@@ -23,6 +23,7 @@ mod packager;
 mod pipelines;
 mod probes;
 mod programs;
+mod release_guide;
 mod reports;
 mod scheduling;
 mod signoff;

@@ -1,0 +1,77 @@
+//! Follows `docs/release-guide.md` to the letter: its files and its commands come from the page.
+
+use std::fs;
+
+use regex::regex;
+use serde_json::Value;
+
+use crate::lab::{Lab, checkout, printed};
+use crate::packager::{LIBRARY, install_build, reasons, record, sha256sum, with_harness};
+
+/// A thousand times a message's own latency, and several times a wait for a busy processor. The last
+/// release has it wherever the candidate must not be found slower, so that noise cannot fail a go.
+const SLOW: &[&str] = &["-DINJECT_DELAY_MS=25"];
+
+/// Gives the sign-off's record, and the exit code of each command.
+fn follow_the_guide(released: &[&str], candidate: &[&str]) -> (Value, Vec<i32>) {
+    let lab = Lab::empty();
+    install_build(&lab, "mpi/released", released);
+    let library = install_build(&lab, "mpi/candidate", candidate).join(LIBRARY);
+    let guide = fs::read_to_string(checkout("docs/release-guide.md")).unwrap();
+    let (mut codes, mut transcript) = (Vec::new(), String::new());
+    for block in regex!(r"(?ms)^```(yaml|sh)\n(.*?)^```").captures_iter(&guide) {
+        if &block[1] == "yaml" {
+            let name = block[2].lines().next().unwrap().strip_prefix("# ").unwrap();
+            lab.write(name, &block[2]);
+            continue;
+        }
+        for command in block[2].lines() {
+            let mut shell = with_harness("sh", &lab.folder);
+            shell.env("HOME", &lab.folder).env("TMPDIR", &lab.folder);
+            let output = shell.args(["-c", command]).output().unwrap();
+            transcript += &format!("$ {command}\n{}", printed(&output));
+            codes.extend(output.status.code());
+        }
+    }
+    println!("{transcript}");
+    assert!(!codes.contains(&2), "the guide has a mistake");
+    let record = record(&lab.folder.join("signoffs/latest"));
+    assert_eq!(record["libraries"][0]["sha256"], sha256sum(&library));
+    (record, codes)
+}
+
+fn first_reason(record: &Value) -> &str {
+    record["reasons"][0]["text"].as_str().unwrap()
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn a_sound_build_is_a_go() {
+    let (record, codes) = follow_the_guide(SLOW, &[]);
+    assert_eq!(record["go"], true);
+    assert!(codes.iter().all(|code| *code == 0), "{codes:?}");
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn an_injected_crash_is_a_no_go() {
+    let (record, _) = follow_the_guide(SLOW, &["-DINJECT_CRASH"]);
+    assert_eq!(reasons(&record), ["failure", "missing_coverage"]);
+    assert!(first_reason(&record).contains("SIGSEGV"));
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn an_injected_slowdown_is_a_no_go() {
+    let (record, _) = follow_the_guide(&[], SLOW);
+    assert_eq!(reasons(&record), ["slowdown", "missing_coverage"]);
+    assert!(first_reason(&record).starts_with("speed: latency"));
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn a_build_that_has_lost_its_threads_is_a_no_go_though_nothing_fails() {
+    let (record, _) = follow_the_guide(SLOW, &["-DINJECT_NO_THREADS"]);
+    assert_eq!(reasons(&record), ["missing_coverage", "lost_coverage"]);
+    assert!(first_reason(&record).contains("does not provide MPI_THREAD_MULTIPLE"));
+}
