@@ -1,6 +1,11 @@
 candidate: candidate
 known: known.yaml
 require:
-  - arch: [amd64, i386]
-    program: [startup, thresholds, alignment]
+  - arch: amd64
+    program: &programs [startup, thresholds, alignment]
     transport: sm
+  # MPICH is built with ch3 there, which shows nothing of shared memory in these programs.
+  - arch: i386
+    program: *programs
+    transport: sm
+    accept: forced

@@ -166,7 +166,8 @@ mod tests {
 
     #[test]
     fn values_get_their_canonical_spelling() {
-        let block = "{program: OSU-BW, transport: [Vader, mx], arch: [X86_64, i686, sparc64], bits: [32, 64]}";
+        let block = "{program: OSU-BW, transport: [Vader, mx], \
+                     arch: [X86_64, i686, sparc64], bits: [32, 64]}";
         let policy = read(&format!("require: {block}")).unwrap();
         let texts = |axis: &Axis| axis.values.iter().map(|value| &value.text).join(" ");
         let axes = policy.require[0].axes.iter().map(texts).collect_vec();

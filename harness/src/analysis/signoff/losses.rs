@@ -17,19 +17,30 @@ pub fn find(policy: &Policy, build: &Build, runs: &[GivenRun]) -> Vec<Reason> {
     let passed = of_baselines.chain(of_base).filter(|(_, case)| {
         case.verdict == Verdict::Passed && !case.is_under(policy.except.iter())
     });
-    // A failure is a reason of its own, or a known issue.
-    let instead = |case: &&Observation| {
-        let has_failed = case.has_failed() && build.owner(case) == Owner::Candidate;
-        build.why_no_pass(case).filter(|_| !has_failed)
-    };
     let lost = passed.unique_by(|(_, case)| case.test()).filter_map(|(run, case)| {
-        let all: Vec<_> =
-            now.get(&case.test()).into_iter().flatten().map(instead).collect::<Option<_>>()?;
+        let all: Vec<_> = now
+            .get(&case.test())
+            .into_iter()
+            .flatten()
+            .map(|now| loss(policy, build, case, now))
+            .collect::<Option<_>>()?;
         let instead = all.last().map_or("no run has it", String::as_str);
         let text = format!("{} passed before; with the candidate, {instead}", case.title);
         Some(Reason::of_run(ReasonKind::LostCoverage, run, text))
     });
     lost.collect()
+}
+
+/// Why a case of the candidate does not make up for a pass `before`, if it does not.
+fn loss(policy: &Policy, build: &Build, before: &Observation, now: &Observation) -> Option<String> {
+    // A failure is a reason of its own, or a known issue.
+    if now.has_failed() && build.owner(now) == Owner::Candidate {
+        return None;
+    }
+    let is_accepted = |kind| policy.require.iter().any(|block| block.accepts.contains(kind));
+    let mut new = now.weaknesses.iter().filter(|kind| !before.weaknesses.contains(kind));
+    let weaker = new.find(|kind| !is_accepted(kind)).map(|kind| format!("its pass is only {kind}"));
+    build.why_no_pass(now).or(weaker)
 }
 
 /// A baseline may hold other MPIs too. Its installs count if the policy names them, and if it names

@@ -259,6 +259,7 @@ fn what_baseline_must_run_now() {
     let (policy, before) = (format!("base: old, {RING}"), "mpi=old lib=2 program=threads");
     check(&policy, &[&["", before, "program=threads verdict=skipped"]], &[LostCoverage], "skipped");
     check(&policy, &[&["", before]], &[LostCoverage], "no run has it");
+    check(&policy, &[&["", before, "program=threads forced"]], &[LostCoverage], "only forced");
     check(&policy, &[&["", before], &["program=threads host=b"]], &[], "");
     check(&format!("{policy}, except: {{program: threads}}"), &[&["", before]], &[], "");
     let stored = decided(RING, &[&[""], &[before]], |runs| {
