@@ -48,6 +48,8 @@ harness_old_kernel_line=$(dmesg 2>/dev/null | tail -n 1)
 tell_kernel() {
     use_job "$1"
     tell_file oom-kills-before "$here/oom-kills"
+    # shellcheck disable=SC2034 # the next job must not take this one's kill for its own
+    harness_counted_at=
     part oom-kills
     grep '^oom_kill ' /proc/vmstat
     tell old-line "$harness_old_kernel_line"
@@ -88,19 +90,19 @@ tell_stack() {
     printf '%s\n' "$text" | head -c 4194304
 }
 
-# locate_file PATH SYSROOT: where a file that a rank loaded really is, with its size.
+# locate_file PATH SYSROOT: where a file that a rank loaded really is, with its size. Sets `located`.
 locate_file() {
     tell file "$1"
-    [ -z "$2" ] || [ ! -e "$2$1" ] || set -- "$2$1"
-    [ -f "$1" ] || return 0
-    tell real "$(readlink -f "$1")"
-    tell listing "$(ls -lnL "$1")"
+    if [ -n "$2" ] && [ -e "$2$1" ]; then located=$2$1; else located=$1; fi
+    [ -f "$located" ] || return 0
+    tell real "$(readlink -f "$located")"
+    tell listing "$(ls -lnL "$located")"
 }
 
 # inspect_library PATH SYSROOT
 inspect_library() {
     locate_file "$1" "$2"
-    [ -z "$2" ] || [ ! -e "$2$1" ] || set -- "$2$1"
+    set -- "$located"
     tell_head header "$1" 4096
     # Reading a large library costs as much as several jobs. Any change to it changes its ctime.
     state=$(stat -L -c '%d %i %s %y %z' "$1") || state=$id

@@ -31,7 +31,18 @@ open_job() {
 start_job() {
     use_job "$1"
     true >"$here/started" || return
+    note_oom_kills
     supervise "$2" "$3" "$4" </dev/null >/dev/null 2>&1 8<&- &
+}
+
+# The kernel's count before the job. Jobs that start within one second can share a reading.
+note_oom_kills() {
+    read -r harness_now _ </proc/uptime
+    if [ "${harness_now%.*}" != "${harness_counted_at:-}" ]; then
+        harness_counted_at=${harness_now%.*}
+        harness_oom_kills=$(LC_ALL=C grep '^oom_kill ' /proc/vmstat)
+    fi
+    echo "$harness_oom_kills" >"$here/oom-kills"
 }
 
 supervise() {
@@ -52,9 +63,15 @@ supervise() {
         status=$?
         echo "$status" >status
         if [ "$status" -eq 0 ] && [ ! -s failed ] && [ ! -e overdue ]; then
+            has_left_nothing || sleeper=
             # The next job can be on its way while this one is swept up.
             exec 7<&-
             announce "$id" succeeded
+            if [ -n "$sleeper" ]; then
+                kill -s KILL "$watcher" "$sleeper"
+                announce "$id" finished
+                return
+            fi
         fi
         # The watcher is left to finish if it is taking stacks.
         if [ -e overdue ] && [ ! -e examined ]; then wait "$watcher"; else kill -s KILL "$watcher"; fi
@@ -62,6 +79,22 @@ supervise() {
     fi
     sweep
     announce "$id" finished
+}
+
+# Searching every process would cost a short job as much as its launcher does. Whatever it has left must
+# have one of the few pids given out since it began. Sets `sleeper` to the watcher's child.
+has_left_nothing() {
+    read -r _ _ _ _ last </proc/loadavg
+    pid=$leader sleeper=
+    [ ! -e ticked ] && [ $((last - leader)) -lt 100 ] || return
+    while [ $((pid += 1)) -le "$last" ]; do
+        if [ "$pid" -eq "$watcher" ] || [ ! -d "/proc/$pid" ]; then continue; fi
+        read -r _ _ _ parent _ <"/proc/$pid/stat" && [ "$parent" = "$watcher" ] || return
+        sleeper=$pid
+    done
+    # A process that was not there when its turn came may have left a child meanwhile.
+    read -r _ _ _ _ pid </proc/loadavg
+    [ "$pid" = "$last" ]
 }
 
 await_turn() {

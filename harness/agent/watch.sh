@@ -5,9 +5,9 @@
 # watch LIMIT SILENCE
 watch() {
     read -r started _ </proc/uptime
-    LC_ALL=C grep '^oom_kill ' /proc/vmstat >oom-kills
     seconds=0 quiet=0 failing=0 sizes=
     while LC_ALL=C sleep 1; do
+        true >ticked
         read -r now _ </proc/uptime
         # Under load a tick takes more than its second.
         seconds=$((seconds + 1))

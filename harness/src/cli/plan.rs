@@ -32,6 +32,8 @@ impl Plan {
                 report::plan::write_text(&cases, out)
             }
         })?;
+        // Freeing a large plan takes a fifth as long as making it, and the process is about to end.
+        std::mem::forget(cases);
         Ok(Exit::Success)
     }
 }

@@ -9,6 +9,7 @@ use super::version::Feature;
 use super::{Build, Devices, Transport};
 
 /// A job to launch.
+#[derive(Default)]
 pub struct Job<'a> {
     pub ranks: u32,
     /// Each node's address and number of ranks. Empty for a job on the launching host alone.

@@ -36,18 +36,10 @@ pub fn abilities(
     let unmet = |transport: Transport| {
         let job = mpi::Job {
             ranks: 2,
-            nodes: &[],
-            oversubscribed: false,
-            shares_host: false,
             as_root: host.1.root,
             emulated: install.emulated,
             transport: Some(&transport),
-            mca: &[],
-            launcher_args: &[],
-            env: &[],
-            prefix: None,
-            node_ssh: &[],
-            srun_plugin: None,
+            ..mpi::Job::default()
         };
         (
             transport.to_string(),

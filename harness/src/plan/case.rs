@@ -49,7 +49,7 @@ pub struct Work {
     pub install: Arc<InstallFacts>,
     pub target: Option<Target>,
     /// The MPI library that the ranks must load.
-    pub library: Option<Library>,
+    pub library: Option<Arc<Library>>,
     pub program: Arc<Program>,
     pub executable: Executable,
     pub request: Request,
@@ -60,7 +60,7 @@ pub struct Work {
     pub launch: Launch,
     pub env: Vec<(String, String)>,
     pub directory: Option<String>,
-    pub witness: Option<Recipe>,
+    pub witness: Option<Arc<Recipe>>,
     pub oversubscribed: bool,
     /// Its timings count: it has its hosts to itself, a slot for each rank, and no emulator.
     pub timed: bool,

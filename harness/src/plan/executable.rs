@@ -1,5 +1,7 @@
 //! Which file a case runs, and whether that file, the library and the launcher belong together.
 
+use std::sync::Arc;
+
 use camino::Utf8Path;
 use itertools::Itertools;
 
@@ -14,7 +16,7 @@ use crate::target::{Bits, Target};
 pub struct Variant {
     pub flags: Vec<String>,
     pub target: Option<Target>,
-    pub library: Option<Library>,
+    pub library: Option<Arc<Library>>,
 }
 
 pub struct Resolved {
@@ -33,7 +35,11 @@ pub fn word_size_flag(bits: Bits) -> String {
 
 impl Variant {
     pub fn own(install: &InstallFacts) -> Self {
-        Self { flags: Vec::new(), target: install.target, library: install.library.clone() }
+        Self {
+            flags: Vec::new(),
+            target: install.target,
+            library: install.library.clone().map(Arc::new),
+        }
     }
 
     pub fn new(install: &InstallFacts, bits: Option<Bits>) -> Result<Self, String> {
@@ -44,7 +50,11 @@ impl Variant {
         let flags = vec![word_size_flag(bits)];
         let why = match install.samples.get(&flags) {
             Some(Ok(sample)) if sample.target.is_some_and(|target| target.bits == bits) => {
-                return Ok(Self { flags, target: sample.target, library: sample.library.clone() });
+                return Ok(Self {
+                    flags,
+                    target: sample.target,
+                    library: sample.library.clone().map(Arc::new),
+                });
             }
             Some(Ok(_)) => format!("its compiler ignores {}", flags[0]),
             Some(Err(why)) => format!("{} does not work with it: {why}", flags[0]),
@@ -64,7 +74,7 @@ impl Variant {
 pub fn resolve(
     cell: &Cell,
     (index, host): (usize, &HostFacts),
-    install: &std::sync::Arc<InstallFacts>,
+    install: &Arc<InstallFacts>,
     variant: &Variant,
     params: &Params,
 ) -> Result<Resolved, String> {
@@ -112,7 +122,7 @@ pub fn resolve(
             let resolved = Resolved { args, ..plain(executable) };
             let Some(found) = found else { return Ok(resolved) };
             // With `mpi` left open, a command goes with the install that it is linked against.
-            let is_its_own = |other: &&std::sync::Arc<InstallFacts>| {
+            let is_its_own = |other: &&Arc<InstallFacts>| {
                 other
                     .library
                     .as_ref()

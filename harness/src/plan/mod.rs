@@ -22,7 +22,7 @@ use itertools::{Itertools, iproduct};
 
 use crate::inventory::Inventory;
 use crate::record::Verdict;
-use crate::scenario::{MAX_CASES, Params, Scenario, Selector};
+use crate::scenario::{MAX_CASES, Scenario, Selector};
 use crate::survey::{HostFacts, Site};
 pub use abilities::{Abilities, abilities, wants_everything};
 pub use case::{Case, Executable, Fate, Node, Work};
@@ -139,16 +139,10 @@ fn expand<'a>(scenario: &'a Arc<Scenario>, world: &'a World) -> impl Iterator<It
         asked.map(|asked| choose::choose(scenario, world, asked)).unwrap_or_default()
     });
     choices.flat_map(move |choice| {
-        let values = scenario.vars.values().multi_cartesian_product();
-        iproduct!(&matrix.programs, or_any(&matrix.transports), &matrix.ranks, values).map(
-            move |(program, transport, &ranks, values)| {
-                let vars: Params =
-                    scenario.vars.keys().cloned().zip(values.into_iter().cloned()).collect();
-                let cell =
-                    prepare::Cell { scenario, world, choice: &choice, program, transport, ranks };
-                cell.case(vars)
-            },
-        )
+        let cells = iproduct!(&matrix.programs, or_any(&matrix.transports), &matrix.ranks);
+        cells.flat_map(move |(program, transport, &ranks)| {
+            prepare::Cell { scenario, world, choice: &choice, program, transport, ranks }.cases()
+        })
     })
 }
 

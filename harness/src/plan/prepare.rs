@@ -1,18 +1,19 @@
-//! Turns one cell of the matrix into a case: its command line, or every need that is not met.
+//! Turns one cell of the matrix into cases: each with its command line, or with every need that is not met.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::choose::Choice;
-use super::executable::{self, Variant};
+use super::executable::{self, Resolved, Variant};
 use super::places::Place;
-use super::{Case, Executable, Fate, Node, Work, World, recipe};
+use super::{Case, Executable, Fate, Node, Recipe, Work, World, recipe};
 use crate::mpi::{self, Transport};
 use crate::programs::{Invocation, Request};
 use crate::record::Verdict;
 use crate::scenario::{Params, Program, Scenario, Template};
 use crate::survey::{Found, HostFacts, InstallFacts};
+use crate::target::{Arch, Bits};
 
 pub struct Cell<'a> {
     pub scenario: &'a Arc<Scenario>,
@@ -23,177 +24,182 @@ pub struct Cell<'a> {
     pub ranks: u32,
 }
 
-impl Cell<'_> {
-    pub fn case(&self, vars: Params) -> Case {
-        let Choice { asked, install, place, .. } = self.choice;
+/// What the cases of one cell have in common, whatever their variables.
+struct Footing<'a> {
+    place: &'a Place<'a>,
+    host: &'a HostFacts,
+    install: &'a Arc<InstallFacts>,
+    nodes: Vec<Node>,
+    addresses: Vec<(String, u32)>,
+    variant: Option<Variant>,
+    witness: Option<Arc<Recipe>>,
+    oversubscribed: bool,
+    timed: bool,
+    needs: Needs,
+}
+
+impl<'a> Cell<'a> {
+    /// One for each combination of the scenario's variables.
+    pub fn cases(&self) -> Vec<Case> {
+        let Choice { asked, install, .. } = self.choice;
         let target = install.as_ref().ok().and_then(|install| install.target);
-        let params = |arch: Option<_>, bits: Option<_>| -> Params {
-            let axes = [
-                ("program", Some(self.program.name.clone())),
-                ("mpi", self.choice.mpi.clone()),
-                ("transport", self.transport.map(Transport::to_string)),
-                ("arch", arch.as_ref().map(ToString::to_string)),
-                ("bits", bits.as_ref().map(ToString::to_string)),
-                ("ranks", Some(self.ranks.to_string())),
-                ("nodes", Some(asked.nodes.to_string())),
-            ];
-            let axes = axes.into_iter().filter_map(|(axis, value)| Some((axis.to_owned(), value?)));
-            axes.chain(vars.clone()).collect()
+        let (arch, bits) = target.map(|target| (target.arch, target.bits)).unzip();
+        let chosen = self.axes(asked.arch, asked.bits);
+        let found = self.axes(asked.arch.or(arch), asked.bits.or(bits));
+        let footing = self.footing();
+
+        let vars = &self.scenario.vars;
+        let case = |values: Vec<&String>| {
+            let with_vars = |axes: &[(&str, String)]| -> Params {
+                let axes = axes.iter().map(|(axis, value)| ((*axis).to_owned(), value.clone()));
+                axes.chain(vars.keys().cloned().zip(values.iter().copied().cloned())).collect()
+            };
+            self.case(with_vars(&chosen), with_vars(&found), &footing)
         };
-        let host = self.choice.host();
+        vars.values().multi_cartesian_product().map(case).collect()
+    }
+
+    fn axes(&self, arch: Option<Arch>, bits: Option<Bits>) -> Vec<(&'static str, String)> {
+        let axes = [
+            ("program", Some(self.program.name.clone())),
+            ("mpi", self.choice.mpi.clone()),
+            ("transport", self.transport.map(Transport::to_string)),
+            ("arch", arch.map(|arch| arch.to_string())),
+            ("bits", bits.map(|bits| bits.to_string())),
+            ("ranks", Some(self.ranks.to_string())),
+            ("nodes", Some(self.choice.asked.nodes.to_string())),
+        ];
+        axes.into_iter().filter_map(|(axis, value)| Some((axis, value?))).collect()
+    }
+
+    fn case(&self, mut identity: Params, params: Params, footing: &Result<Footing, Fate>) -> Case {
+        let (install, host) = (self.choice.install.as_ref().ok(), self.choice.host());
         let identify =
             |identity: &Params| Case::identify(&self.scenario.name, host.as_deref(), identity);
-        let mut identity = params(asked.arch, asked.bits);
         let (id, name) = identify(&identity);
-        let id_while_down = install.as_ref().is_ok_and(|install| install.discovered).then(|| {
-            match asked.mpi_as_shown() {
+        let id_while_down = install.is_some_and(|install| install.discovered).then(|| {
+            match self.choice.asked.mpi_as_shown() {
                 Some(mpi) => identity.insert("mpi".into(), mpi),
                 None => identity.shift_remove("mpi"),
             };
             identify(&identity).0
         });
-        let params = params(
-            asked.arch.or(target.map(|target| target.arch)),
-            asked.bits.or(target.map(|target| target.bits)),
-        );
-        let facts = place.as_ref().and_then(|place| self.world.reached(place.hosts[0]).ok());
-        let fate = match (install, place.as_ref().zip(facts)) {
-            (Ok(install), Some((place, host))) => self.fate(place, host, install, &params),
-            (Err((verdict, reason)), _) => Fate::Settled(*verdict, reason.clone()),
-            (Ok(_), None) => Fate::Settled(Verdict::Error, "its host was not surveyed".into()),
+        let is_a_name = |family: &&String| {
+            footing.as_ref().is_ok_and(|footing| footing.host.install(family).is_some())
         };
-        let install = install.as_ref().ok();
-        let family = install.map(|install| install.build.family.clone());
+        let family = install.map(|install| &install.build.family);
         Case {
+            fate: footing.as_ref().map_or_else(Fate::clone, |footing| self.fate(footing, &params)),
+            family: family.filter(|family| !is_a_name(family)).cloned(),
+            emulated: install.is_some_and(|install| install.emulated),
+            scenario: Arc::clone(self.scenario),
             id,
             id_while_down,
             name,
-            scenario: Arc::clone(self.scenario),
             host,
             params,
-            family: family.filter(|family| facts.is_none_or(|host| host.install(family).is_none())),
-            emulated: install.is_some_and(|install| install.emulated),
-            fate,
             unbuilt: self.choice.unbuilt.clone(),
         }
     }
 
-    fn fate(
-        &self,
-        place: &Place,
-        host: &HostFacts,
-        install: &Arc<InstallFacts>,
-        params: &Params,
-    ) -> Fate {
-        let scenario = self.scenario;
+    /// The error is the fate of all its cases.
+    fn footing(&self) -> Result<Footing<'a>, Fate> {
+        let settled =
+            |(verdict, reason): &(Verdict, String)| Fate::Settled(*verdict, reason.clone());
+        let install = self.choice.install.as_ref().map_err(settled)?;
+        let reached = |place: &'a Place| Some((place, self.world.reached(place.hosts[0]).ok()?));
+        let Some((place, host)) = self.choice.place.as_ref().and_then(reached) else {
+            return Err(Fate::Settled(Verdict::Error, "its host was not surveyed".into()));
+        };
         let mut needs = Needs::default();
         let nodes = needs.note(self.spread(place, install)).unwrap_or_default();
-        let slots = |node: &Node| self.world.reached(node.host).map_or(0, |host| host.slots);
-        let processors =
-            |node: &Node| self.world.reached(node.host).map_or(0, |host| host.processors);
-        let oversubscribed = nodes.iter().any(|node| node.ranks > slots(node));
-        let benchmark = self.program.is_timed();
-        let timed =
-            benchmark && !oversubscribed && !install.emulated && scenario.sanitize.is_empty();
-
         let variant = needs.note(Variant::new(install, self.choice.asked.bits));
-        let resolved = variant.as_ref().and_then(|variant| {
-            let resolved = needs.note(executable::resolve(
-                self,
-                (place.hosts[0], host),
-                install,
-                variant,
-                params,
-            ))?;
-            let executable = needs.note(self.staged(resolved.executable, place, install))?;
-            Some(executable::Resolved { executable, ..resolved })
+        let oversubscribed = self.has_more_ranks(&nodes, |host| host.slots);
+        let is_slowed = oversubscribed || install.emulated || !self.scenario.sanitize.is_empty();
+        let witness = variant.as_ref().and_then(|variant| {
+            recipe::witness(self.world, (place.hosts[0], host), install, variant).map(Arc::new)
         });
+        let under_slurm = place.cluster.is_some_and(|cluster| cluster.slurm.is_some());
+        Ok(Footing {
+            timed: self.program.is_timed() && !is_slowed,
+            addresses: self.addresses(&nodes, under_slurm),
+            place,
+            host,
+            install,
+            nodes,
+            variant,
+            witness,
+            oversubscribed,
+            needs,
+        })
+    }
 
-        let fill = |templates: &[Template]| {
-            templates.iter().map(|template| template.fill(params)).collect_vec()
-        };
-        let fill_named = |pairs: &[(String, Template)]| {
-            pairs.iter().map(|(name, value)| (name.clone(), value.fill(params))).collect_vec()
-        };
-        let request = Request {
-            ranks: self.ranks,
-            min_size: scenario.min_size.as_ref().and_then(|size| size.value(params)),
-            max_size: scenario.max_size.as_ref().and_then(|size| size.value(params)),
-            iterations: scenario
-                .iterations
-                .as_ref()
-                .and_then(|count| count.value(params))
-                .map(u64::from),
-            args: resolved
-                .iter()
-                .flat_map(|resolved| resolved.args.clone())
-                .chain(fill(&self.program.args))
-                .collect(),
-        };
-        let markers =
-            resolved.as_ref().map(|resolved| resolved.markers.clone()).unwrap_or_default();
+    fn fate(&self, footing: &Footing, params: &Params) -> Fate {
+        let Footing { place, host, install, .. } = *footing;
+        let mut needs = footing.needs.clone();
+        let resolved = footing.variant.as_ref().and_then(|variant| {
+            let resolved =
+                executable::resolve(self, (place.hosts[0], host), install, variant, params);
+            let resolved = needs.note(resolved)?;
+            let executable = needs.note(self.staged(resolved.executable, place, install))?;
+            Some(Resolved { executable, ..resolved })
+        });
+        let request = self.request(resolved.as_ref(), params);
+        let markers = resolved.as_ref().map_or(&[][..], |resolved| &resolved.markers);
         let invocation = needs.note(match &self.program.known {
-            Some(known) => known.invocation(&request, &markers),
+            Some(known) => known.invocation(&request, markers),
             None => Ok(Invocation { args: request.args.clone(), ..Invocation::default() }),
         });
-
-        let env = fill_named(&scenario.env);
-        let slurm = place.cluster.and_then(|cluster| cluster.slurm.as_ref());
-        let job = mpi::Job {
-            ranks: self.ranks,
-            nodes: &self.addresses(&nodes, slurm.is_some()),
-            oversubscribed: oversubscribed
-                || nodes.iter().any(|node| node.ranks > processors(node)),
-            shares_host: !timed,
-            as_root: host.root,
-            emulated: install.emulated,
-            transport: self.transport,
-            mca: &fill_named(&scenario.mca),
-            launcher_args: &fill(&scenario.launcher_args),
-            env: &env,
-            prefix: install.entry.prefix.as_deref(),
-            node_ssh: place.cluster.map_or(&[], |cluster| &cluster.node_ssh),
-            srun_plugin: slurm.and_then(|slurm| slurm.mpi.as_deref()),
-        };
-        let launch = needs.note(self.launch(place, install, &job));
+        let env = fill_named(&self.scenario.env, params);
+        let launch = needs.note(self.launch(footing, &env, params));
 
         let (true, Some(variant), Some(resolved), Some(invocation), Some(launch)) =
-            (needs.0.is_empty(), variant, resolved, invocation, launch)
+            (needs.0.is_empty(), &footing.variant, resolved, invocation, launch)
         else {
             return Fate::Settled(Verdict::Skipped, needs.0.join("; "));
         };
         if let Some(misfit) = resolved.misfit {
             return Fate::Settled(Verdict::Failed, misfit);
         }
-        let notes = resolved
-            .notes
-            .into_iter()
-            .chain(install.build.version_mismatch())
-            .chain(invocation.notes.clone());
-        let hosts = place.hosts.iter().filter(|_| place.cluster.is_some());
+        let notes = resolved.notes.into_iter().chain(install.build.version_mismatch());
+        let of_cluster = place.hosts.iter().filter(|_| place.cluster.is_some());
+        let of_cluster = of_cluster.flat_map(|host| self.world.reached(*host));
         Fate::Run(Box::new(Work {
-            hosts: hosts
-                .flat_map(|host| self.world.reached(*host))
-                .map(|it| it.name.clone())
-                .collect(),
-            witness: recipe::witness(self.world, (place.hosts[0], host), install, &variant),
-            notes: notes.collect(),
+            hosts: of_cluster.map(|host| host.name.clone()).collect(),
+            notes: notes.chain(invocation.notes.clone()).collect(),
             directory: self.program.directory.as_ref().map(|directory| directory.fill(params)),
             install: Arc::clone(install),
             program: Arc::clone(self.program),
             transport: self.transport.cloned(),
             executable: resolved.executable,
+            markers: resolved.markers,
             target: variant.target,
-            library: variant.library,
-            nodes,
+            library: variant.library.clone(),
+            witness: footing.witness.clone(),
+            nodes: footing.nodes.clone(),
+            oversubscribed: footing.oversubscribed,
+            timed: footing.timed,
             request,
-            markers,
             invocation,
             launch,
             env,
-            oversubscribed,
-            timed,
         }))
+    }
+
+    fn request(&self, resolved: Option<&Resolved>, params: &Params) -> Request {
+        let Scenario { min_size, max_size, iterations, .. } = &**self.scenario;
+        let of_command = resolved.into_iter().flat_map(|resolved| resolved.args.iter().cloned());
+        Request {
+            ranks: self.ranks,
+            min_size: min_size.as_ref().and_then(|size| size.value(params)),
+            max_size: max_size.as_ref().and_then(|size| size.value(params)),
+            iterations: iterations.as_ref().and_then(|count| count.value(params)).map(u64::from),
+            args: of_command.chain(fill(&self.program.args, params)).collect(),
+        }
+    }
+
+    fn has_more_ranks(&self, nodes: &[Node], than: fn(&HostFacts) -> u32) -> bool {
+        nodes.iter().any(|node| node.ranks > self.world.reached(node.host).map_or(0, than))
     }
 
     /// The ranks, as evenly as they go over the nodes.
@@ -265,10 +271,27 @@ impl Cell<'_> {
     /// Every node needs the transport's device.
     fn launch(
         &self,
-        place: &Place,
-        install: &InstallFacts,
-        job: &mpi::Job,
+        footing: &Footing,
+        env: &[(String, String)],
+        params: &Params,
     ) -> Result<mpi::Launch, String> {
+        let Footing { place, host, install, .. } = *footing;
+        let job = &mpi::Job {
+            ranks: self.ranks,
+            nodes: &footing.addresses,
+            oversubscribed: footing.oversubscribed
+                || self.has_more_ranks(&footing.nodes, |host| host.processors),
+            shares_host: !footing.timed,
+            as_root: host.root,
+            emulated: install.emulated,
+            transport: self.transport,
+            mca: &fill_named(&self.scenario.mca, params),
+            launcher_args: &fill(&self.scenario.launcher_args, params),
+            env,
+            prefix: install.entry.prefix.as_deref(),
+            node_ssh: place.cluster.map_or(&[], |cluster| &cluster.node_ssh),
+            srun_plugin: place.cluster.and_then(|cluster| cluster.slurm.as_ref()?.mpi.as_deref()),
+        };
         let hosts = place.hosts.iter().filter_map(|host| self.world.reached(*host).ok());
         let (launches, unmet): (Vec<_>, Vec<_>) =
             hosts.map(|host| mpi::launch(&install.build, &host.devices, job)).partition_result();
@@ -280,8 +303,16 @@ impl Cell<'_> {
     }
 }
 
+fn fill(templates: &[Template], params: &Params) -> Vec<String> {
+    templates.iter().map(|template| template.fill(params)).collect()
+}
+
+fn fill_named(pairs: &[(String, Template)], params: &Params) -> Vec<(String, String)> {
+    pairs.iter().map(|(name, value)| (name.clone(), value.fill(params))).collect()
+}
+
 /// A skipped case names every need that is not met, not only the first.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Needs(Vec<String>);
 
 impl Needs {

@@ -56,6 +56,15 @@ impl<'a> Job<'a> {
         Self { connection, news: connection.shell.listen(&id), id, ranks: 0, is_judged: false }
     }
 
+    /// Has a job's folder made now, so that it can start at once later. Gives its id. One that never
+    /// starts goes with the connection.
+    pub fn open_ahead(connection: &Connection, ranks: u32) -> String {
+        let id = Self::fresh_id();
+        let opening = Script::new().call("open_job", [&id, &ranks.to_string()]);
+        drop(connection.shell.send(opening, None, PATIENCE));
+        id
+    }
+
     /// A new job with `content` in its file `$job/upload`.
     pub async fn with_upload(
         connection: &'a Connection,

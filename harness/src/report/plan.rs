@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::progress::label;
 use super::text::{counted, one_line};
@@ -50,12 +50,13 @@ impl<'a> Planned<'a> {
 pub fn write_json(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<'a> {
-        cases: Vec<Planned<'a>>,
+        #[serde(serialize_with = "one_by_one")]
+        cases: &'a [Case],
     }
-    serde_json::to_writer_pretty(
-        &mut *out,
-        &Document { cases: cases.iter().map(Planned::new).collect() },
-    )?;
+    fn one_by_one<S: Serializer>(cases: &[Case], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(cases.iter().map(Planned::new))
+    }
+    serde_json::to_writer_pretty(&mut *out, &Document { cases })?;
     writeln!(out)
 }
 

@@ -42,6 +42,8 @@ pub struct CaseRun<'a> {
 pub struct Ready {
     connections: Vec<Arc<Connection>>,
     witness: Option<String>,
+    /// The id of a job whose folder was made while the case waited for its turn.
+    opened: Cell<Option<String>>,
 }
 
 /// An attempt that has no verdict of its own.
@@ -115,6 +117,9 @@ impl<'a> CaseRun<'a> {
 
     async fn make_attempts(&mut self, listener: &impl Fn(Event)) -> Result<(), Interruption> {
         let ready = self.get_ready().await?;
+        if let [connection] = &ready.connections[..] {
+            ready.opened.set(Some(Job::open_ahead(connection, self.work.request.ranks)));
+        }
         let mut turn = Some(self.runner.slots.for_case(self.work).await);
         listener(Event::Started(self.case));
         while !self.series.is_over() && !ready.is_stale() {
@@ -133,6 +138,7 @@ impl<'a> CaseRun<'a> {
         }
         let connections = try_join_all(self.sites().into_iter().map(Site::connection)).await;
         Ok(Ready {
+            opened: Cell::default(),
             connections: connections.map_err(|error| before_the_job(error.into()))?,
             witness: runner.builds.provide(runner, self.work).await.map_err(before_the_job)?,
         })
@@ -145,7 +151,7 @@ impl<'a> CaseRun<'a> {
         turn: Option<Turn<'a>>,
         listener: &impl Fn(Event),
     ) -> Result<(), Interruption> {
-        let Ready { connections, witness } = ready;
+        let Ready { connections, witness, opened } = ready;
         let attempt = Attempt {
             runner: self.runner,
             case: self.case,
@@ -157,7 +163,8 @@ impl<'a> CaseRun<'a> {
             turn: Cell::new(turn),
             has_finished: self.uncollected.is_some(),
         };
-        let (id, started) = (self.uncollected.take().unwrap_or_else(Job::fresh_id), Instant::now());
+        let id = self.uncollected.take().or_else(|| opened.take()).unwrap_or_else(Job::fresh_id);
+        let started = Instant::now();
         let jobs = connections.iter().map(|connection| Job::new(connection, id.clone())).collect();
         let outcome = attempt.run(jobs, blank(self.case)).await;
         let boots = connections.iter().map(|connection| connection.boot_id.clone());

@@ -46,19 +46,5 @@ fn transport(name: &str) -> Transport {
 
 /// Two ranks on one host.
 fn job(transport: Option<&Transport>) -> Job<'_> {
-    Job {
-        ranks: 2,
-        nodes: &[],
-        oversubscribed: false,
-        shares_host: false,
-        as_root: false,
-        emulated: false,
-        transport,
-        mca: &[],
-        launcher_args: &[],
-        env: &[],
-        prefix: None,
-        node_ssh: &[],
-        srun_plugin: None,
-    }
+    Job { ranks: 2, transport, ..Job::default() }
 }

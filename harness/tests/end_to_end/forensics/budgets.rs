@@ -43,9 +43,10 @@ fn each_signature_has_its_own_budget_for_the_whole_run() {
 }
 
 #[test]
-fn only_the_first_failing_attempt_keeps_its_core() {
+fn failing_attempts_share_the_budget_for_cores() {
     let mut scenario = misbehaving(&["segv"]);
     scenario["repeat"] = json!(3);
+    scenario["cores"] = json!({"per_signature": 1});
     let run = Lab::over_ssh(&["mpich"]).run(scenario);
     let case = run.case(&[]);
     assert_case(case, "crashed", &["send_header", "3 of 3 attempts failed"]);
