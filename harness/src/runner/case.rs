@@ -33,7 +33,7 @@ pub struct CaseRun<'a> {
     /// One for each time that a connection was lost.
     retries: Vec<String>,
     /// Why the next attempt cannot count as a pass.
-    doubt: Option<&'static str>,
+    doubt: Option<Word>,
     /// A job that finished while its connection was lost.
     uncollected: Option<String>,
 }
@@ -44,6 +44,15 @@ pub struct Ready {
     witness: Option<String>,
     /// The id of a job whose folder was made while the case waited for its turn.
     opened: Cell<Option<String>>,
+}
+
+/// How far a try had come when its host had to discard it, the worse last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+enum Word {
+    #[error("had ended with its output unchecked")]
+    Unchecked,
+    #[error("had failed")]
+    Failed,
 }
 
 /// An attempt that has no verdict of its own.
@@ -134,7 +143,15 @@ impl<'a> CaseRun<'a> {
         let runner = self.runner;
         let before_the_job = |trouble| Interruption { trouble, job: None };
         if runner.options.resumed && self.series.attempts == 0 {
-            self.heed_the_hosts(&["failed"]).await.map_err(|error| before_the_job(error.into()))?;
+            let word = self.take_word().await.map_err(|error| before_the_job(error.into()))?;
+            // An interruption often falls just after a job, so this alone must not keep a run from passing.
+            match word {
+                Some(Word::Unchecked) => self.retries.push(format!(
+                    "an earlier try {} when the run was interrupted",
+                    Word::Unchecked
+                )),
+                word => self.doubt = self.doubt.max(word),
+            }
         }
         let connections = try_join_all(self.sites().into_iter().map(Site::connection)).await;
         Ok(Ready {
@@ -225,22 +242,20 @@ impl<'a> CaseRun<'a> {
         if self.uncollected.is_some() {
             return Ok(format!("collected after a connection was lost: {loss}"));
         }
-        self.heed_the_hosts(&["failed", "unchecked"]).await?;
+        self.doubt = self.doubt.max(self.take_word().await?);
         Ok(format!("tried again after a connection was lost: {loss}"))
     }
 
     /// Asks for word of an earlier try that never had its verdict.
-    async fn heed_the_hosts(&mut self, words: &[&str]) -> Result<(), remote::Error> {
+    async fn take_word(&self) -> Result<Option<Word>, remote::Error> {
+        let mut worst = None;
         for site in self.sites() {
             let script = Script::new().call("take_word", [self.runner.name_on_hosts(self.case)]);
             let reply = site.connection().await?.request(script).await?;
-            match words.iter().find(|word| reply.parts().has(word)) {
-                Some(&"failed") => self.doubt = Some("had failed"),
-                Some(_) => self.doubt = self.doubt.or(Some("had ended with its output unchecked")),
-                None => {}
-            }
+            let left = |name, word| reply.parts().has(name).then_some(word);
+            worst = worst.max(left("unchecked", Word::Unchecked)).max(left("failed", Word::Failed));
         }
-        Ok(())
+        Ok(worst)
     }
 
     fn result_of(&self, trouble: &Trouble) -> CaseResult {
