@@ -255,7 +255,7 @@ fn no_part_of_the_story_may_be_left_out() {
 }
 
 #[test]
-fn what_baseline_must_run_now() {
+fn what_passed_before_must_run_now() {
     let (policy, before) = (format!("base: old, {RING}"), "mpi=old lib=2 program=threads");
     check(&policy, &[&["", before, "program=threads verdict=skipped"]], &[LostCoverage], "skipped");
     check(&policy, &[&["", before]], &[LostCoverage], "no run has it");
@@ -263,7 +263,7 @@ fn what_baseline_must_run_now() {
     check(&policy, &[&["", before], &["program=threads host=b"]], &[], "");
     check(&format!("{policy}, except: {{program: threads}}"), &[&["", before]], &[], "");
     let stored = decided(RING, &[&[""], &[before]], |runs| {
-        runs[0].passed_before = runs.pop().unwrap().cases;
+        runs[0].baseline = runs.pop().unwrap().cases;
     });
     assert_eq!(kinds(&stored), [LostCoverage]);
 }
