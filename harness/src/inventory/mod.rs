@@ -1,6 +1,9 @@
 //! Where to test: hosts, their MPI installs and clusters, as typed and checked.
 
 mod build;
+mod cluster;
+mod hostfile;
+mod ranges;
 mod read;
 
 use camino::Utf8PathBuf;

@@ -1,9 +1,10 @@
 //! Reads an inventory file.
 
 use camino::Utf8Path;
-use itertools::Itertools;
+use indexmap::IndexSet;
 
-use super::{Cluster, Host, Install, Inventory, Slurm, Ssh, build};
+use super::ranges::{self, MOST_HOSTS, Pattern};
+use super::{Host, Install, Inventory, Ssh, build, cluster};
 use crate::spelling;
 use crate::yaml::{self, Fields, Mistake, Node, unknown};
 
@@ -17,16 +18,68 @@ fn inventory(root: &Node, folder: &Utf8Path) -> Result<Inventory, Mistake> {
         return Err(key.mistake("this is a scenario, not an inventory"));
     }
     let fields = root.fields(&["hosts", "clusters"])?;
-    let listed = fields.required("hosts")?;
-    let hosts = fields.map("hosts", |name, entry| host(name, entry, listed, folder))?;
+    let names = host_names(&fields)?;
+    let hosts = fields.map("hosts", |key, entry| {
+        let of = key.parse(|text| Ok(Pattern::new(text)?.count()))?;
+        (0..of).map(|index| host(&Member { key, index, of }, entry, &names, folder)).collect()
+    });
+    let mut hosts = hosts.map(|lists: Vec<Vec<Host>>| lists.concat())?;
+    let clusters =
+        fields.map("clusters", |name, entry| cluster::read(name, entry, &mut hosts, folder))?;
     if hosts.is_empty() {
-        return Err(listed.mistake("an inventory needs at least one host"));
+        return Err(fields.required("hosts")?.mistake("an inventory needs at least one host"));
     }
-    let clusters = fields.map("clusters", |name, entry| cluster(name, entry, &hosts))?;
     Ok(Inventory { hosts, clusters })
 }
 
-fn host(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result<Host, Mistake> {
+/// The name of every host under `hosts`.
+fn host_names(fields: &Fields) -> Result<Vec<String>, Mistake> {
+    let mut names = IndexSet::new();
+    fields.map("hosts", |key, _| {
+        key.parse(|text| {
+            match ranges::expand(text)?.into_iter().find(|name| !names.insert(name.clone())) {
+                Some(name) => Err(format!("`{name}` is listed twice")),
+                None if names.len() > MOST_HOSTS => {
+                    Err(format!("this is past the limit of {MOST_HOSTS} hosts"))
+                }
+                None => Ok(()),
+            }
+        })
+    })?;
+    Ok(names.into_iter().collect())
+}
+
+/// One of the hosts that a key of `hosts` stands for.
+struct Member<'a> {
+    key: &'a Node,
+    index: usize,
+    of: usize,
+}
+
+impl Member<'_> {
+    /// Reads this host's share of a value that has a range of the same length.
+    fn own(
+        &self,
+        node: &Node,
+        read: fn(&str) -> Result<String, String>,
+    ) -> Result<String, Mistake> {
+        node.parse(|text| match Pattern::new(text)? {
+            all if all.count() == self.of => read(&all.name(self.index)),
+            all => Err(format!(
+                "this stands for {}, and the name for {}; give both the same range",
+                all.count(),
+                self.of
+            )),
+        })
+    }
+}
+
+fn host(
+    member: &Member,
+    entry: &Node,
+    hosts: &[String],
+    folder: &Utf8Path,
+) -> Result<Host, Mistake> {
     let fields = entry.fields(&[
         "local",
         "ssh",
@@ -48,9 +101,9 @@ fn host(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result<Ho
         Ok(installs)
     })?;
     Ok(Host {
-        name: name.parse(spelling::name)?,
-        ssh: ssh(name, &fields, folder)?,
-        address: fields.optional("address", |node| node.parse(address))?,
+        name: member.own(member.key, spelling::name)?,
+        ssh: ssh(member, &fields, folder)?,
+        address: fields.optional("address", |node| member.own(node, address))?,
         slots: fields.optional("slots", |node| node.parse(spelling::count))?,
         workdir: fields.optional("workdir", |node| node.parse(host_path))?,
         setup: fields.optional("setup", Node::string)?,
@@ -59,7 +112,7 @@ fn host(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result<Ho
     })
 }
 
-fn ssh(name: &Node, fields: &Fields, folder: &Utf8Path) -> Result<Option<Ssh>, Mistake> {
+fn ssh(member: &Member, fields: &Fields, folder: &Utf8Path) -> Result<Option<Ssh>, Mistake> {
     if fields.optional("local", Node::flag)? == Some(true) {
         return fields
             .refuse(&["ssh", "ssh_config"], "cannot go with `local: true`")
@@ -74,10 +127,18 @@ fn ssh(name: &Node, fields: &Fields, folder: &Utf8Path) -> Result<Option<Ssh>, M
             path.canonicalize_utf8().map_err(|error| format!("cannot open {path}: {error}"))
         })
     })?;
-    Ok(Some(Ssh { destination: fields.get("ssh").unwrap_or(name).parse(destination)?, config }))
+    Ok(Some(Ssh {
+        destination: member.own(fields.get("ssh").unwrap_or(member.key), destination)?,
+        config,
+    }))
 }
 
-fn install(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result<Install, Mistake> {
+fn install(
+    name: &Node,
+    entry: &Node,
+    hosts: &[String],
+    folder: &Utf8Path,
+) -> Result<Install, Mistake> {
     let fields = entry.fields(&[
         "prefix",
         "setup",
@@ -112,71 +173,17 @@ fn install(name: &Node, entry: &Node, hosts: &Node, folder: &Utf8Path) -> Result
     })
 }
 
-fn builder(entry: &Node, hosts: &Node) -> Result<(String, String), Mistake> {
+fn builder(entry: &Node, hosts: &[String]) -> Result<(String, String), Mistake> {
     let fields = entry.fields(&["host", "mpi"])?;
-    let names = hosts.entries()?.iter().filter_map(|(name, _)| name.text().ok());
-    let host = fields.required("host")?.parse(|name| match hosts.key(name) {
-        Some(_) => Ok(name.to_owned()),
-        None => Err(unknown("host", name, names)),
+    let host = fields.required("host")?.parse(|name| {
+        let known = hosts.iter().find(|host| *host == name).cloned();
+        known.ok_or_else(|| unknown("host", name, hosts.iter().map(String::as_str)))
     })?;
     Ok((host, fields.required("mpi")?.parse(spelling::name)?))
 }
 
-fn cluster(name: &Node, entry: &Node, hosts: &[Host]) -> Result<Cluster, Mistake> {
-    let fields = entry.fields(&["hosts", "node_ssh", "slurm"])?;
-    let names = || hosts.iter().map(|host| host.name.as_str());
-    if names().contains(&name.text()?) {
-        return Err(name.mistake("a host has this name too"));
-    }
-    let listed = fields.required("hosts")?;
-    let members = listed.each(|node| {
-        node.parse(|name| {
-            names().position(|host| host == name).ok_or_else(|| unknown("host", name, names()))
-        })
-    })?;
-    if members.is_empty() || !members.iter().all_unique() {
-        return Err(listed.mistake("a cluster needs at least one host, and each only once"));
-    }
-    let slurm = fields.optional("slurm", |node| {
-        if members.len() > 1 {
-            return Err(listed.mistake("a Slurm cluster lists only its login host"));
-        }
-        fields
-            .refuse(&["node_ssh"], "cannot go with `slurm`, which starts the ranks without SSH")?;
-        let fields = node.fields(&["partition", "args", "mpi"])?;
-        Ok(Slurm {
-            login: members[0],
-            partition: fields.optional("partition", |node| node.parse(spelling::name))?,
-            args: fields.list("args", Node::string)?,
-            mpi: fields.optional("mpi", |node| node.parse(spelling::identifier))?,
-        })
-    })?;
-    Ok(Cluster {
-        name: name.parse(spelling::name)?,
-        hosts: if slurm.is_some() { Vec::new() } else { members },
-        node_ssh: fields.optional("node_ssh", node_ssh)?.unwrap_or_default(),
-        slurm,
-    })
-}
-
-/// Launchers cut this command at spaces and colons, and have no way to quote.
-fn node_ssh(node: &Node) -> Result<Vec<String>, Mistake> {
-    let words = node.each(|word| {
-        word.parse(|text| {
-            match text.contains(':') || (node.is_list() && text.contains(char::is_whitespace)) {
-                true => Err(
-                    "a launcher cannot pass a space or a colon to ssh; put this in an ssh_config"
-                        .into(),
-                ),
-                false => Ok(text.split_whitespace().map(str::to_owned).collect_vec()),
-            }
-        })
-    })?;
-    Ok(words.concat())
-}
-
 /// ssh pastes the user and the host into a `ProxyCommand`, where a shell reads them.
-fn destination(text: &str) -> Result<String, String> {
+pub(super) fn destination(text: &str) -> Result<String, String> {
     let plain = text.chars().all(|c| c.is_alphanumeric() || "@._-:/[]%+".contains(c));
     let like_an_option = text.split(['@', '/']).any(|part| part.starts_with('-'));
     if text.is_empty() || !plain || like_an_option {
@@ -188,7 +195,7 @@ fn destination(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
-fn address(text: &str) -> Result<String, String> {
+pub(super) fn address(text: &str) -> Result<String, String> {
     let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if !plain || !text.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         return Err(format!("`{text}` is not a host name or an IPv4 address"));
@@ -213,6 +220,8 @@ fn tool(text: &str) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     fn read(text: &str) -> Result<Inventory, String> {
@@ -240,6 +249,25 @@ mod tests {
     }
 
     #[test]
+    fn a_range_gives_each_host_its_own_names_and_a_hostfile_its_slots() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "n02:8\nspare:2\n").unwrap();
+        let inventory = read(&format!(
+            "hosts:\n  n[01-02]: {{ssh: 'me@n[01-02]', address: 'ib[7-8]'}}\n\
+             clusters: {{all: {{hosts: 'n[01-02]'}}, listed: {{hostfile: {}}}}}",
+            file.path().display()
+        ));
+        let Inventory { hosts, clusters } = inventory.unwrap();
+        let outline = |Host { name, ssh, address, slots, .. }| {
+            format!("{name} {} {} {slots:?}", ssh.unwrap().destination, address.unwrap())
+        };
+        let expected =
+            ["n01 me@n01 ib7 None", "n02 me@n02 ib8 Some(8)", "spare spare spare Some(2)"];
+        assert_eq!(hosts.into_iter().map(outline).collect_vec(), expected);
+        assert_eq!([&clusters[0].hosts, &clusters[1].hosts], [&[0, 1], &[1, 2]]);
+    }
+
+    #[test]
     fn mistakes() {
         for (text, expected) in [
             ("hosts: {-oProxyCommand=x: }", "dash"),
@@ -263,6 +291,11 @@ mod tests {
             ("hosts: {a: {mpi: {m: {build: {git: /g, revision: a..b}}}}}", "not a branch"),
             ("hosts: {a: {mpi: {m: {build: {git: /g, configure: [--prefix=/p]}}}}}", "chooses"),
             ("hosts: {a: {mpi: {m: {build: {git: /g, configure: --a --b}}}}}", "give a list"),
+            ("hosts: {'n[1-2]': , n2: }", "listed twice"),
+            ("hosts: {'n[1-2]': {ssh: login}}", "the same range"),
+            ("hosts: {'a[1-3000]': , 'b[1-3000]': }", "limit of 4096"),
+            ("hosts: {n1: }\nclusters: {c: {hosts: 'n[1-2]'}}", "unknown host `n2`"),
+            ("clusters: {c: {hostfile: missing}}", "cannot open"),
             ("hosts: {}", "at least one host"),
             ("matrix: {program: latency}", "this is a scenario"),
         ] {

@@ -1,0 +1,102 @@
+//! Host names with ranges, as Slurm writes them: `node[01-16,20]`, `rack[1-2]n[1-4]`.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use regex::regex;
+
+/// Under `hosts`, and in any one range or hostfile.
+pub const MOST_HOSTS: usize = 4096;
+
+/// Text that stands for one name, or for several if it has a range.
+pub struct Pattern<'a> {
+    text: &'a str,
+    /// Where each pair of brackets is, and what it holds.
+    ranges: Vec<(Range<usize>, Vec<Span>)>,
+}
+
+struct Span {
+    first: usize,
+    count: usize,
+    /// Each number has at least as many digits as the first.
+    width: usize,
+}
+
+pub fn expand(text: &str) -> Result<Vec<String>, String> {
+    let pattern = Pattern::new(text)?;
+    Ok((0..pattern.count()).map(|index| pattern.name(index)).collect())
+}
+
+impl<'a> Pattern<'a> {
+    pub fn new(text: &'a str) -> Result<Self, String> {
+        let ranges = regex!(r"\[[0-9][0-9, -]*\]").find_iter(text).map(|brackets| {
+            let spans = brackets.as_str().trim_matches(['[', ']']).split(',');
+            Ok::<_, String>((
+                brackets.range(),
+                spans.map(|span| Span::new(span.trim())).try_collect()?,
+            ))
+        });
+        let pattern = Self { text, ranges: ranges.try_collect()? };
+        if pattern.count() > MOST_HOSTS {
+            return Err(format!("`{text}` is past the limit of {MOST_HOSTS} hosts"));
+        }
+        Ok(pattern)
+    }
+
+    pub fn count(&self) -> usize {
+        self.ranges.iter().map(|(_, spans)| length(spans)).fold(1, usize::saturating_mul)
+    }
+
+    /// The last range counts fastest.
+    pub fn name(&self, mut index: usize) -> String {
+        let mut name = self.text.to_owned();
+        for (place, spans) in self.ranges.iter().rev() {
+            let mut numbers =
+                spans.iter().flat_map(|span| (0..span.count).map(move |offset| (span, offset)));
+            if let Some((&Span { first, width, .. }, offset)) = numbers.nth(index % length(spans)) {
+                name.replace_range(place.clone(), &format!("{:0width$}", first + offset));
+            }
+            index /= length(spans);
+        }
+        name
+    }
+}
+
+impl Span {
+    fn new(text: &str) -> Result<Self, String> {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        let number = |digits: &str| digits.parse::<usize>().ok().filter(|_| digits.len() <= 9);
+        match (number(first), number(last)) {
+            (Some(low), Some(high)) if low <= high => {
+                Ok(Self { first: low, count: high - low + 1, width: first.len() })
+            }
+            _ => {
+                Err(format!("`{text}` is not a range; write it as 01-16, the smaller number first"))
+            }
+        }
+    }
+}
+
+fn length(spans: &[Span]) -> usize {
+    spans.iter().map(|span| span.count).fold(0, usize::saturating_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_keep_their_zeros_and_multiply() {
+        for (text, expected) in [
+            ("n[08-10]", "n08 n09 n10"),
+            ("n[9-10,12]-ib", "n9-ib n10-ib n12-ib"),
+            ("r[1-2]n[1-2]", "r1n1 r1n2 r2n1 r2n2"),
+            ("ssh://[::1]:22", "ssh://[::1]:22"),
+        ] {
+            assert_eq!(expand(text).unwrap().join(" "), expected);
+        }
+        for text in ["n[3-1]", "n[1-]", "n[1,]", "n[1-400000000]", "r[1-100]n[1-100]"] {
+            assert!(expand(text).is_err(), "{text}");
+        }
+    }
+}
