@@ -36,7 +36,20 @@ pub fn partners(cases: &[Case]) -> Partners<'_> {
 pub(super) fn brought_along(cases: &[Case], keep: impl Fn(&Case) -> bool) -> HashSet<String> {
     let partners = partners(cases);
     let of_kept = |case: &Case| partners.get(case.id.as_str()).filter(|_| keep(case));
-    cases.iter().filter_map(of_kept).flatten().map(|partner| partner.id.clone()).collect()
+    let known = cases.iter().filter_map(of_kept).flatten().copied();
+    known.chain(yet_to_be_built(cases, &keep)).map(|partner| partner.id.clone()).collect()
+}
+
+/// Cases that may be the other side of one that is kept, once their MPI is built.
+fn yet_to_be_built(cases: &[Case], keep: impl Fn(&Case) -> bool) -> Vec<&Case> {
+    let sided = || cases.iter().filter_map(|case| Some((case, case.side()?)));
+    let kept = sided().filter(|(case, _)| keep(case));
+    let wanted: HashSet<_> =
+        kept.map(|(case, side)| (kind(case), &case.host, side.other())).collect();
+    let awaited = sided().filter(|(case, side)| {
+        case.awaits_a_build() && wanted.contains(&(kind(case), &case.host, *side))
+    });
+    awaited.map(|(case, _)| case).collect()
 }
 
 fn kind(case: &Case) -> (&str, Option<&String>) {
