@@ -48,12 +48,16 @@ tell_toolchain() {
         # shellcheck disable=SC2086 # a compiler may come with options
         LC_ALL=C $compiler --version 2>/dev/null
     done
-    printf '%s\n' "${CC:-}" "${CFLAGS:-}" "${CPPFLAGS:-}" "${CXXFLAGS:-}" "${FCFLAGS:-}" "${LDFLAGS:-}" "${LIBS:-}"
+    printf '%s\n' "${CC:-}" "${CFLAGS:-}" "${CPPFLAGS:-}" "${CXXFLAGS:-}" \
+        "${FCFLAGS:-}" "${LDFLAGS:-}" "${LIBS:-}"
 }
 
 # tell_tarball FILE
 tell_tarball() {
-    [ -f "$1" ] || ! echo "there is no $1 there; a tarball on the controller is given relative to the inventory" || return
+    if [ ! -f "$1" ]; then
+        echo "there is no $1 there; a tarball on the controller is given relative to the inventory"
+        return 1
+    fi
     checksum=$(sha256sum <"$1") && tell content "${checksum%% *}"
 }
 
@@ -62,7 +66,9 @@ use_mirror() {
     unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
     export GIT_TERMINAL_PROMPT=0
     hold_lock "$1" || return
-    [ -d "$1" ] || { git clone --quiet --mirror --config gc.auto=0 -- "$2" "$build/git" && mv "$build/git" "$1"; } || return
+    if [ ! -d "$1" ]; then
+        git clone --quiet --mirror --config gc.auto=0 -- "$2" "$build/git" && mv "$build/git" "$1" || return
+    fi
     # A fetch that was killed leaves git's own locks behind.
     cd "$1" && find . -name '*.lock' -exec rm {} +
 }
@@ -74,7 +80,7 @@ tell_commit() {
         git fetch --quiet --prune origin || return
         ! git fetch --quiet origin HEAD 2>/dev/null || git update-ref --no-deref HEAD FETCH_HEAD
         commit=$(git rev-parse --quiet --verify "$1^{commit}") ||
-            { git fetch --quiet origin "$1" 2>/dev/null && commit=$(git rev-parse --verify 'FETCH_HEAD^{commit}'); } ||
+            { git fetch --quiet origin "$1" 2>/dev/null && commit=$(git rev-parse 'FETCH_HEAD^{commit}'); } ||
             { part unknown && echo "$1" && return 1; }
     fi
     tell content "$commit"
@@ -83,7 +89,8 @@ tell_commit() {
 # tell_history ONE OTHER: the two commits' common ancestor, and what leads from there to each.
 tell_history() {
     base=$(git merge-base "$1" "$2") || ! echo "$1 and $2 have no common ancestor" || return
-    tell_commits --no-walk "$base" && tell_commits --ancestry-path "$base..$1" && tell_commits --ancestry-path "$base..$2"
+    tell_commits --no-walk "$base" && tell_commits --ancestry-path "$base..$1" &&
+        tell_commits --ancestry-path "$base..$2"
 }
 
 tell_commits() {
@@ -153,7 +160,8 @@ blame_the_source() {
 }
 
 publish_mpi() {
-    [ -n "$(ls "$destination")" ] || ! echo "error: the steps installed nothing under \$PREFIX" || blame_the_source
+    [ -n "$(ls "$destination")" ] || ! echo "error: the steps installed nothing under \$PREFIX" ||
+        blame_the_source
     holds_lock || ! echo "another run took this build over while the host stood still" || return
     # After a power cut the mark must not be there without the files.
     sync -f "$destination" 2>/dev/null

@@ -51,7 +51,8 @@ mod tests {
 
     #[test]
     fn every_launchers_form_gives_its_slots() {
-        let text = "# rack\r\na slots=4 max_slots=8\r\nme@b:2 binding=user:0,1 # old\n\nc\nd\nd\ne slots = 3\n";
+        let text = "# rack\r\na slots=4 max_slots=8\r\nme@b:2 binding=user:0,1 # old\n\
+                    \nc\nd\nd\ne slots = 3\n";
         let hosts = hosts(text).unwrap();
         let slots: Vec<_> = hosts.iter().map(|host| (host.name.as_str(), host.slots)).collect();
         assert_eq!(

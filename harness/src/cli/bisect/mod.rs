@@ -31,7 +31,8 @@ pub struct Bisect {
     /// Keep only these cases, as for `run`
     #[arg(long, value_name = "KEY=VALUE")]
     only: Vec<String>,
-    /// Installs, oldest first; a family or a glob gives its own by version. For a git range, the install to build [default: the scenario's]
+    /// Installs, oldest first; a family or a glob gives its own by version.
+    /// For a git range, the install to build [default: the scenario's]
     #[arg(long, value_name = "INSTALL", value_delimiter = ',')]
     mpi: Vec<String>,
     /// The end of a git range that passes. It may be the newer one
@@ -40,7 +41,8 @@ pub struct Bisect {
     /// The end that fails
     #[arg(long, value_name = "REVISION", requires = "good", value_parser = inventory::revision)]
     bad: Option<String>,
-    /// Attempts at each end, which must show the failure [default: the scenario's `repeat` or `duration`, else 10]
+    /// Attempts at each end, which must show the failure
+    /// [default: the scenario's `repeat` or `duration`, else 10]
     #[arg(long, value_name = "N", value_parser = spelling::count)]
     repeat: Option<u32>,
     /// How sure the answer must be, from 50 to 99.99
