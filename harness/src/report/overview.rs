@@ -20,7 +20,7 @@ pub struct Overview<'a> {
     pub ids: IndexSet<&'a str>,
     pub standings: Vec<Standing>,
     pub tally: Vec<(Standing, usize)>,
-    /// The cases of each finding. Known issues come last.
+    /// The cases of each finding. The gravest first, and known issues last.
     pub failures: Vec<Vec<usize>>,
     /// The gravest first.
     pub gaps: Vec<Gap>,
@@ -52,14 +52,13 @@ impl<'a> Overview<'a> {
                 gaps.entry(gap).or_default().push(number);
             }
         }
-        let is_known = |cases: &Vec<usize>| standings[cases[0]] == Standing::Known;
         let gaps = gaps.into_iter().map(|((standing, text), cases)| Gap { standing, text, cases });
         Ok(Self {
             findings,
             conclusion: Conclusion::of(run),
             ids: run.outcomes().map(|(id, _)| id).collect(),
             tally: Standing::tally(standings.iter().copied()),
-            failures: failures.into_values().sorted_by_key(is_known).collect(),
+            failures: failures.into_values().sorted_by_key(|cases| standings[cases[0]]).collect(),
             gaps: gaps.sorted_by_key(|gap| gap.standing).collect(),
             standings,
             emulated,
@@ -72,6 +71,14 @@ impl<'a> Overview<'a> {
 
     pub fn case(&self, number: usize) -> io::Result<CaseResult> {
         self.run().case(self.ids[number])?.ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    /// The likeliest explanation of each of a case's signatures, and those that fit as well.
+    pub fn patterns(&self, case: &CaseResult) -> (Vec<&'a str>, Vec<&'a str>) {
+        let all = self.findings.patterns_of(case);
+        let texts = all.iter().map(|pattern| pattern.text.as_str()).unique();
+        let likeliest = all.iter().unique_by(|pattern| &pattern.signature).collect_vec();
+        texts.partition(|text| likeliest.iter().any(|pattern| pattern.text == *text))
     }
 
     pub fn scenarios(&self) -> String {

@@ -68,8 +68,8 @@ def check_content(browser, run):
         for failure in case["failures"]:
             for fact in ["signature", "source_line", "culprit_function"]:
                 assert failure[fact] in findings, fact
-    for pattern in run["patterns"]:
-        assert pattern["text"] in findings, pattern
+    assert run["patterns"][0]["text"] in findings
+    assert run["comparison"]["changes"][0]["text"] in shown(browser, "#changes")[0]
 
     measured = [case for case in cases if case["measurements"]]
     assert len(shown(browser, "figure g[data-cases]")) == len(measured) > 0
@@ -136,8 +136,9 @@ def check_text_is_inert(browser, base):
     """Every string in the journal tries to make an x-injected element and an x-injected attribute."""
     assert not browser.find_elements("css selector", "x-injected, [x-injected], img")
     assert len(browser.find_elements("css selector", "script, style")) == 2
-    for section in ["header", "#matrix", "#findings", "#not-proved", "#curves", "#trends", "#hosts"]:
-        assert "<x-injected>" in shown(browser, section)[0], section
+    sections = shown(browser, "header, section")
+    assert len(sections) == 8 and all("<x-injected>" in text for text in sections), sections
+    assert shown(browser, "figure g[data-cases] polyline[stroke-dasharray]"), "no baseline is drawn"
     for link in links(browser):
         assert link.startswith(base) and "outside" not in link, link
     browser.find_element("id", "words").send_keys("<x-injected>")

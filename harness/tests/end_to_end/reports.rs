@@ -85,9 +85,18 @@ fn a_real_run_reads_and_filters_in_a_browser_and_under_jenkins_policy() {
     assert_verdict(&good.folder, "Passed", &["3 of 4 cases passed", "1 case had to be skipped"]);
 
     lab.write("ring.yaml", misbehaving(&["ok", "segv"]).to_string());
-    let run = lab.run_with(&["timing.yaml", "ring.yaml"]);
+    // With timings in the baseline, the verdict would depend on the machine's load.
+    let journal = read(&good.folder, "journal.jsonl");
+    let mut untimed =
+        journal.split_inclusive('\n').filter(|line| !line.contains("\"scenario\":\"timing"));
+    lab.write("base/journal.jsonl", untimed.join(""));
+    let run = lab.run_with(&["timing.yaml", "ring.yaml", "--baseline", "base"]);
     assert_eq!(run.status, 1, "{}", run.printed);
-    assert_verdict(&run.folder, "Failed", &["1 of 4 cases failed", "send_header at misbehave.c"]);
+    assert_verdict(
+        &run.folder,
+        "Failed",
+        &["1 of 4 cases failed", "send_header at misbehave.c", "new failure: 1"],
+    );
     check_in_browser("content", &run.folder);
 
     let (rows, case) = (rows_of_csv(&run.folder), run.case(&[("transport", "sm")]));
@@ -165,6 +174,14 @@ fn hostile_text_stays_text() {
     entries[0]["run"]["started"] = "2026-01-01T00:00:00Z".into();
     store(&lab, "<x-injected>", &entries);
     entries[0]["run"]["started"] = "2026-01-02T00:00:00Z".into();
+    let passing =
+        entries.iter().map(|entry| entry.to_string().replace("\"crashed\"", "\"passed\"") + "\n");
+    lab.write("results/run/base/journal.jsonl", passing.collect::<String>());
+    entries[0]["run"]["inputs"]["baseline"] =
+        json!({"typed": HOSTILE, "name": HOSTILE, "stored": "base"});
+    for case in entries.iter_mut().filter_map(|entry| entry.get_mut("case")) {
+        case["baseline"] = json!({"name": HOSTILE, "measurements": case["measurements"]});
+    }
     let folder = report(&lab, "run", &entries);
     check_in_browser("hostile", &folder);
 
@@ -178,6 +195,7 @@ fn hostile_text_stays_text() {
     assert_eq!(rendered.matches("<details>").count(), rendered.matches("</details>").count());
 
     let rows = rows_of_csv(&folder);
+    assert_eq!(rows[0]["baseline"], rows[0]["value"]);
     assert!(rows[0]["params.program"].starts_with("'=latency"));
     assert!(rows.iter().flat_map(HashMap::values).all(|cell| !cell.starts_with('=')));
 }

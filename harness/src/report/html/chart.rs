@@ -168,10 +168,10 @@ impl Scale {
     }
 }
 
-/// From one power of two to another.
+/// From one power of two to another. NetPIPE's three bytes past the last one earn no further octave.
 fn size_axis(logs: Range<f64>) -> (Scale, Vec<Tick>) {
     let low = (logs.start.floor() as usize).min(62);
-    let high = (logs.end.ceil() as usize).clamp(low + 1, 63);
+    let high = ((logs.end - 0.01).ceil() as usize).clamp(low + 1, 63);
     let scale = Scale { logs: low as f64..high as f64, pixels: ACROSS };
     let powers = (low..=high).step_by((high - low).div_ceil(MOST_TICKS - 1));
     let ticks =
@@ -208,7 +208,7 @@ fn ratio_axis(farthest_log: f64) -> (Scale, Vec<Tick>) {
     let ticks = vec![
         (RATIO_UP.end, format!("×{reach}")),
         (scale.pixel(0.0), "base".into()),
-        (RATIO_UP.start, format!("÷{reach}")),
+        (RATIO_UP.start, format!("×{}", (100.0 / reach).round() / 100.0)),
     ];
     (scale, ticks)
 }

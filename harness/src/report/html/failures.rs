@@ -25,6 +25,7 @@ pub struct Finding<'a> {
     reason: String,
     known: Option<String>,
     patterns: Vec<&'a str>,
+    rival_patterns: Vec<&'a str>,
     stacks: Bounded<Stack>,
     /// The first case's failing attempts that showed something else.
     other_ways: Vec<OtherWay>,
@@ -85,10 +86,11 @@ pub fn anchors<'a>(overview: &'a Overview) -> impl Iterator<Item = (usize, Strin
 fn finding<'a>(overview: &'a Overview, numbers: &'a [usize]) -> io::Result<Finding<'a>> {
     let (run, first) = (overview.run(), overview.case(numbers[0])?);
     let members = numbers.iter().take(MOST_CASES).map(|&number| member(overview, number));
-    let patterns = overview.findings.patterns_of(&first);
+    let (patterns, rival_patterns) = overview.patterns(&first);
     Ok(Finding {
         standing: overview.standings[numbers[0]],
-        patterns: patterns.iter().map(|pattern| pattern.text.as_str()).unique().collect(),
+        patterns,
+        rival_patterns,
         stacks: stacks(&first.failures, &first.stacks),
         other_ways: other_ways(&first),
         facts: diagnosis::facts_of_case(&first, &lasting_name(&run.folder), &run.header.inputs),

@@ -88,8 +88,8 @@ fn finding(overview: &Overview, cases: &[usize]) -> io::Result<String> {
     if cases.len() > MOST_TITLES {
         titles.push(format!("and {} more", cases.len() - MOST_TITLES));
     }
-    let patterns = overview.findings.patterns_of(&first).into_iter().map(|it| &it.text).unique();
-    let patterns = patterns.take(MOST_TITLES).map(|text| format!("Pattern: {}", line(text)));
+    let (patterns, _) = overview.patterns(&first);
+    let patterns = patterns.iter().take(MOST_TITLES).map(|text| format!("Pattern: {}", line(text)));
     let known = first.known.iter().map(|issues| format!("Known issue: {}", line(issues)));
     let cases = format!("{}: {}", counted(cases.len(), "case"), titles.join(", "));
     let facts = known.chain(patterns).chain([cases]).map(|fact| format!("- {fact}\n")).join("");
