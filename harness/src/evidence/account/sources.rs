@@ -1,6 +1,8 @@
 //! What a rank's record, its witness, its last words, its core and the kernel each say of its end,
 //! and which of them is believed on what.
 
+use itertools::Itertools;
+
 use crate::evidence::core_file::CoreFile;
 use crate::evidence::failure::{Failure, FailureKind, Frame, Phase};
 use crate::evidence::job::{JobRecord, RankRecord, Remains, is_sent_from_outside};
@@ -212,10 +214,21 @@ fn last_words(record: &RankRecord, from_launcher: &[Failure]) -> Option<Failure>
 
 fn from_kernel(record: &RankRecord) -> Option<Failure> {
     let pid = record.pid()?;
-    logs::read(&record.remains.kernel_log)
-        .failures
-        .into_iter()
-        .find(|failure| failure.pid == Some(pid))
+    let logged = logs::read(&record.remains.kernel_log).failures;
+    let at_its_address =
+        || logged.iter().filter(|it| faults_in_stack(it, record)).exactly_one().ok();
+    logged.iter().find(|failure| failure.pid == Some(pid)).or_else(at_its_address).cloned()
+}
+
+/// In a container the kernel logs another pid than the rank's. The faulting instruction's address is as
+/// telling, since it is random for each process.
+fn faults_in_stack(logged: &Failure, record: &RankRecord) -> bool {
+    let counter = || {
+        let found = regex::regex!(r" r?ip[ :]0*([[:xdigit:]]{8,})")
+            .captures(logged.kernel_line.as_ref()?)?;
+        Some(record.remains.stack.as_ref()?.contains(&format!("{} ", &found[1])))
+    };
+    counter().unwrap_or(false)
 }
 
 /// The program's own last line. The MPIs start theirs with a host's name in brackets.
@@ -263,6 +276,27 @@ fn phase_of(frames: &[Frame]) -> Option<Phase> {
 mod tests {
     use super::*;
     use crate::evidence::job::End;
+
+    #[test]
+    fn in_a_container_the_kernels_line_is_known_by_the_faulting_address() {
+        let line = |pid, ip| {
+            format!("[9.1] app[{pid}]: segfault at 0 ip {ip} sp 00007ffe00000000 error 6\n")
+        };
+        let found = |log: String| {
+            let mut record = RankRecord { first_pid: Some(7), ..RankRecord::default() };
+            record.remains.stack = Some("TID 7:\n#0  0x00007fa598babce7 send - app\n".into());
+            record.remains.kernel_log = log;
+            from_kernel(&record).and_then(|failure| failure.pid)
+        };
+        let (own, other) = ("00007fa598babce7", "00007f8b86d31ce7");
+        assert_eq!(found(line(5007, own) + &line(5008, other)), Some(5007));
+        assert_eq!(found(line(5008, other)), None);
+        assert_eq!(
+            found(line(5007, own) + &line(5008, own)),
+            None,
+            "addresses are not random here"
+        );
+    }
 
     #[test]
     fn a_kill_for_memory_is_not_claimed_when_the_log_names_someone_else() {
