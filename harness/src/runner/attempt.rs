@@ -71,7 +71,8 @@ impl<'a> Attempt<'a> {
         }
         if self.keeps_a_pass || result.verdict != Verdict::Passed {
             self.runner.cores.keep_within_budget(&mut result, self.case.scenario.cores, files);
-            match files.store(&mut result, &job, knem.as_ref()).map_err(Trouble::from) {
+            let mpi = result.verdict.is_failure().then(|| self.mpi_and_devices());
+            match files.store(&mut result, &job, knem.as_ref(), mpi).map_err(Trouble::from) {
                 Err(trouble) if result.verdict.is_failure() => {
                     result.notes.push(trouble.to_string())
                 }
@@ -80,6 +81,20 @@ impl<'a> Attempt<'a> {
         }
         jobs.iter_mut().for_each(|job| job.is_judged = true);
         Ok(result)
+    }
+
+    /// What a maintainer asks for first.
+    fn mpi_and_devices(&self) -> String {
+        let (build, host) = (&self.work.install.build, self.site(0).facts.as_ref());
+        let sections = [
+            ("version", Some(&build.title())),
+            ("configure", build.configure.as_ref()),
+            ("mx_info", host.and_then(|host| host.mx_info.as_ref())),
+            ("ibv_devinfo", host.and_then(|host| host.ibv_devinfo.as_ref())),
+        ];
+        files::titled(
+            sections.iter().filter_map(|(title, text)| Some(((*title).into(), (*text)?.as_str()))),
+        )
     }
 
     /// Why a failure is not the program's: Slurm took the nodes away, or a host's disk is full.

@@ -68,6 +68,7 @@ impl CaseFiles {
         result: &mut CaseResult,
         job: &JobRecord,
         knem: Option<&(String, String)>,
+        mpi: Option<String>,
     ) -> io::Result<()> {
         let stacks = job
             .ranks
@@ -88,6 +89,7 @@ impl CaseFiles {
             ("stacks.txt", titled(stacks)),
             ("knem.txt", titled(knem)),
             ("kernel.txt", titled(kernels)),
+            ("mpi.txt", mpi.unwrap_or_default()),
         ] {
             if !text.is_empty() {
                 evidence.push(self.write(name, &text)?);
@@ -128,7 +130,7 @@ pub fn last_lines(text: &str) -> String {
         .join("\n")
 }
 
-fn titled<'a>(sections: impl Iterator<Item = (String, &'a str)>) -> String {
+pub fn titled<'a>(sections: impl Iterator<Item = (String, &'a str)>) -> String {
     sections
         .map(|(title, text)| format!("--- {title}\n{}\n", text.strip_suffix('\n').unwrap_or(text)))
         .collect()
