@@ -97,9 +97,11 @@ pub fn restates(key: &str, (other, about): (&str, About)) -> bool {
         "scenario" => other != key,
         "host" => matches!(about, About::Host | About::Install),
         "mpi" => about == About::Install,
-        "mpi_version" | "mpi_device" => other == "mpi_family",
-        "processor" => other == "arch",
-        "oversubscribed" => other == "ranks",
+        "mpi_version" => other == "mpi_family",
+        "mpi_device" => matches!(other, "mpi_family" | "arch"),
+        "oversubscribed" => matches!(other, "ranks" | "arch"),
+        // Another architecture is another machine, which differs in every small thing.
+        "ptrace_scope" | "infiniband" | "memlock" | "root" | "processor" => other == "arch",
         _ => false,
     }
 }

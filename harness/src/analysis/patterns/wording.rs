@@ -20,7 +20,8 @@ pub fn fit(rivals: &Rivals, place: usize) -> Vec<String> {
     let named = if place == 0 { &all[1..] } else { &all[..1] };
     if let Some(first) = named.first() {
         let names = named.iter().map(|rival| condition(rival.apart_from(own))).collect_vec();
-        let (verb, pair) = if names.len() == 1 { ("fits", "them") } else { ("fit", "the first") };
+        let (verb, pair) =
+            if names.len() == 1 { ("fits", "them") } else { ("fit", "this and the first") };
         let case = if place == 0 { deciding_case(own, first) } else { deciding_case(first, own) };
         let names = names.join(", ");
         clauses.push(format!(
