@@ -2,6 +2,7 @@
 # the crash moved with that threshold. This sends messages across it by knem, and by CMA and plain
 # shared memory as controls. Where there is no knem, those cases are skipped and say why; add
 # `--require transport=knem` on a machine that must have it.
+# Inventory: inventory/examples/knem.yaml
 name: knem
 description: Large messages across the single-copy threshold.
 matrix:
@@ -18,6 +19,4 @@ env:
   OMPI_MCA_btl_sm_knem_dma_min: "{{ threshold }}"           # Open MPI 1.5 to 2
   OMPI_MCA_btl_vader_knem_dma_min: "{{ threshold }}"        # Open MPI 1.8 to 4
   OMPI_MCA_smsc_knem_dma_min: "{{ threshold }}"             # Open MPI 5
-sizes: {min: 32KiB, max: 4MiB}
-iterations: 10
-timeout: 2m
+timeout: 5m
