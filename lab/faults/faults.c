@@ -11,9 +11,12 @@
 /* Tests look for these functions by name in backtraces. */
 #define IN_BACKTRACE __attribute__((noinline))
 
-enum fault { NO_FAULT, SEGV, BUS, ABORT, ABORT_THROUGH_MPI, EXIT0, HANG, CORRUPT };
-static const char *const FAULT_NAMES[] = {"",          "segv",  "bus",  "abort",
-                                          "mpi-abort", "exit0", "hang", "corrupt", NULL};
+enum fault {
+    NO_FAULT, SEGV, TWO_SEGVS, MISALIGNED, BUS, ABORT, ABORT_THROUGH_MPI, EXIT0, HANG, CORRUPT
+};
+static const char *const FAULT_NAMES[] = {"",      "segv",      "two-segvs", "misaligned", "bus",
+                                          "abort", "mpi-abort", "exit0",     "hang",       "corrupt",
+                                          NULL};
 enum cue { AT_SIZE, AT_INIT, AT_FINALIZE };
 static const char *const CUE_NAMES[] = {"size", "init", "finalize", NULL};
 
@@ -25,7 +28,7 @@ static struct {
     enum fault fault;
     enum cue cue;
     long long size;
-    int on_this_rank;
+    int rank, on_this_rank;
 } settings;
 
 /* The faults --------------------------------------------------------------------------------- */
@@ -34,6 +37,19 @@ IN_BACKTRACE static void injected_segv(void)
 {
     volatile int *volatile nowhere = NULL;
     *nowhere = 1;
+}
+
+IN_BACKTRACE static void injected_stale_read(void)
+{
+    volatile int *page = mmap(NULL, sizeof(int), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    exit(*page);
+}
+
+IN_BACKTRACE static void injected_misalignment(void)
+{
+    static long long header[2];
+    volatile int *volatile field = (int *)((char *)header + 1);
+    *field = 1;
 }
 
 IN_BACKTRACE static void injected_bus(void)
@@ -88,6 +104,8 @@ static void inject_if_fatal(void)
 {
     switch (settings.fault) {
     case SEGV: injected_segv(); break;
+    case TWO_SEGVS: (settings.rank % 2 ? injected_stale_read : injected_segv)(); break;
+    case MISALIGNED: injected_misalignment(); break;
     case BUS: injected_bus(); break;
     case ABORT: injected_abort(); break;
     case ABORT_THROUGH_MPI: injected_mpi_abort(); break;
@@ -120,7 +138,7 @@ int reach_transfer(int count, MPI_Datatype type)
     if (bytes < settings.size)
         return 0;
     inject_if_fatal();
-    return bytes > 0;
+    return settings.fault == CORRUPT && bytes > 0;
 }
 
 MPI_Aint victim_offset(int count, MPI_Datatype type)
@@ -166,17 +184,39 @@ static long long number_in(const char *variable, long long otherwise)
     return strtoll(value, NULL, 10);
 }
 
+/* Each rank counts its own starts, as the length of a file, so a test knows which job will fail. */
+static int is_this_jobs_turn(void)
+{
+    long long every = number_in("FAULT_EVERY", 1), starts;
+    char path[4096];
+    FILE *tally;
+
+    if (every == 1)
+        return 1;
+    if (every == 0 || !getenv("FAULT_TALLY"))
+        refuse("FAULT_EVERY");
+    snprintf(path, sizeof(path), "%s.%d", getenv("FAULT_TALLY"), settings.rank);
+    tally = fopen(path, "a");
+    if (!tally || fputc('|', tally) == EOF || fflush(tally) != 0)
+        refuse("FAULT_TALLY");
+    starts = ftell(tally);
+    fclose(tally);
+    return starts % every == 0;
+}
+
 static void read_settings(void)
 {
     const char *chosen_rank = getenv("FAULT_RANK");
-    int rank;
+    const long long bits = 8 * sizeof(void *);
 
-    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &settings.rank);
     settings.fault = choice_in("FAULT", FAULT_NAMES);
     settings.cue = choice_in("FAULT_AT", CUE_NAMES);
     settings.size = number_in("FAULT_SIZE", DEFAULT_SIZE);
     settings.on_this_rank = (chosen_rank && strcmp(chosen_rank, "all") == 0) ||
-                            number_in("FAULT_RANK", DEFAULT_RANK) == rank;
+                            number_in("FAULT_RANK", DEFAULT_RANK) == settings.rank;
+    settings.on_this_rank = settings.on_this_rank && number_in("FAULT_BITS", bits) == bits &&
+                            is_this_jobs_turn();
 }
 
 /* Start-up and shut-down --------------------------------------------------------------------- */

@@ -155,7 +155,7 @@ fn sizes_in(table: &Table) -> Vec<u64> {
     table.rows.iter().filter_map(|row| table.cell(row, "#bytes")).collect()
 }
 
-/// The rows that a table should have, for each size that its elements may be of. None if it is no sweep.
+/// The rows that a table should have, for each possible size of its elements. None if it is no sweep.
 fn possible_sweeps(job: Job, table: &Table, sizes: &[u64]) -> impl Iterator<Item = Vec<u64>> {
     let sweeps =
         table.has_sizes() && !SINGLE_ELEMENT.iter().any(|benchmark| table.is_of(benchmark));

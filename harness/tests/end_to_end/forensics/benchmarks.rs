@@ -62,6 +62,9 @@ fn assert_diagnoses(run: &Run, mpi: &str, last_size: u64) {
     }
     assert_eq!(case("segv", "size")["last_size"], last_size, "{:#}", case("segv", "size"));
     assert_eq!(case("segv", "init")["last_size"], Value::Null);
+    let first_bad =
+        ["size", "init", "finalize"].map(|at| case("segv", at)["first_bad_size"].as_u64());
+    assert_eq!(first_bad, [Some(4096), None, None]);
     assert!(case("segv", "finalize")["last_size"].as_u64() >= Some(8192));
 
     let corrupt = case("corrupt", "size");

@@ -1,0 +1,140 @@
+//! `lab/five-bugs`, and all that docs/five-bugs.md promises of each bug. Every fault here is injected.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, Run, assert_case, checkout, install, line_of, printed};
+use crate::patterns::pattern_of;
+
+/// `None` if the lab lacks one of `installs`.
+fn reenact(bug: &str, installs: &[&str]) -> Option<Run> {
+    installs.iter().try_for_each(|name| install(name).map(drop))?;
+    let lab = Lab::empty();
+    let results = lab.folder.join("results");
+    let output = Command::new(checkout("lab/five-bugs"))
+        .args(["--out", results.as_str(), bug])
+        .env("HARNESS", env!("CARGO_BIN_EXE_harness"))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", printed(&output));
+    std::os::unix::fs::symlink(bug, results.join("latest")).unwrap();
+    let run = lab.finished(&output);
+    assert_says(&run, &["=== INJECTED: "]);
+    Some(run)
+}
+
+#[track_caller]
+fn assert_says(run: &Run, all: &[&str]) {
+    for words in all {
+        assert!(run.printed.contains(words), "nothing says `{words}`:\n{}", run.printed);
+    }
+}
+
+fn at(function: &str, code: &str) -> String {
+    format!("in {function} at faults.c:{}", line_of("lab/faults/faults.c", code))
+}
+
+#[test]
+#[ignore = "sparc64: lab/test --full"]
+fn sparc64_alignment() {
+    let Some(run) = reenact("sparc64-alignment", &["mpich-sparc64"]) else { return };
+    assert_case(run.case(&[("arch", "x86_64")]), "passed", &[]);
+    let case = run.case(&[("arch", "sparc64")]);
+    let place = at("injected_misalignment", "*field = 1;");
+    assert_case(case, "crashed", &["ranks 0-1 died of SIGBUS (BUS_ADRALN at 0x", &place]);
+    for failure in [&case["failures"][0], &case["failures"][1]] {
+        assert_eq!(failure["signature"], case["signature"]);
+        assert!(failure["address"].as_str().unwrap().ends_with(['1', '9']), "{failure:#}");
+    }
+    assert_eq!(pattern_of(&run, &case["signature"])["when"], json!({"arch": ["sparc64"]}));
+    assert_says(
+        &run,
+        &[
+            "A misaligned access",
+            "fails only when arch=sparc64: 1 of 1, against 0 of 1",
+            "NPmpi was built against /opt/mpich/lib/",
+            "runs with mpich's /opt/mpich-next/lib/",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn knem() {
+    let Some(run) = reenact("knem", &["mvapich"]) else { return };
+    for threshold in [131072, 2097152] {
+        let case = run.case(&[("threshold", &threshold.to_string())]);
+        let places =
+            [at("injected_segv", "*nowhere = 1;"), at("injected_stale_read", "exit(*page);")];
+        assert_case(case, "crashed", &[&places[0], &places[1]]);
+        assert_eq!([&case["last_size"], &case["first_bad_size"]], [threshold / 2, threshold]);
+        let [one, other] = &case["failures"].as_array().unwrap()[..] else { panic!("{case:#}") };
+        assert_ne!(one["signature"], other["signature"]);
+        for failure in [one, other] {
+            run.whole_core(failure);
+            assert_eq!(pattern_of(&run, &failure["signature"])["size_follows"], "threshold");
+        }
+        assert!(run.file(case, "mpi.txt").contains("--- configure\n--prefix="));
+    }
+    let frozen = run.case(&[("program", "osu_latency")]);
+    assert_case(frozen, "hung", &["rank 1 in MPI_Recv", "rank 0 in MPI_Send", "size 2097152"]);
+    assert!(run.file(frozen, "stacks.txt").contains("injected_hang"));
+    assert_says(&run, &["fails from 131072 and 2097152: follows threshold", "--- configure"]);
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn mx_32bit() {
+    let Some(run) = reenact("mx-32bit", &["openmpi-i386"]) else { return };
+    for case in run.cases_with(&[("bits", "32")]) {
+        assert_case(case, "crashed", &["SIGSEGV", "during start-up"]);
+        assert_eq!(case["first_bad_size"], Value::Null);
+        assert_eq!(pattern_of(&run, &case["signature"])["when"], json!({"bits": ["32"]}));
+    }
+    assert_eq!(run.json["patterns"][0]["tentative"], false);
+    assert_says(&run, &["fails only when bits=32: 6 of 6, against 0 of 6", "MPI_Init at faults.c"]);
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn openib_finalize() {
+    let Some(run) = reenact("openib-finalize", &["mvapich", "intel"]) else { return };
+    let case = run.case(&[]);
+    let rate = "2 of 6 attempts failed: 33%, 95% interval 4.3% to 78%";
+    assert_case(case, "crashed", &["inside MPI_Finalize", "the output was complete", rate]);
+    assert!(run.file(case, "output.txt").contains("# Benchmarking Exchange"));
+    assert_eq!(case["hosts"], json!(["n1", "n2", "n3", "n4"]));
+
+    let failures = [&case["failures"][0], &case["later_failures"][0]["failures"][0]];
+    for failure in failures {
+        assert_eq!(failure["host"], "n3");
+        run.whole_core(failure);
+    }
+    // The kernel's log may be closed to us, and it drops lines while other tests crash too.
+    let log = Command::new("dmesg").output().map(|log| printed(&log)).unwrap_or_default();
+    let stack = run.file(case, "stacks.txt");
+    let counter = stack.split("0x").nth(1).unwrap().split(' ').next().unwrap();
+    if log.contains(&format!(" ip {counter} ")) {
+        assert_says(&run, &["kernel:      IMB-MPI1[", &format!("segfault at 0 ip {counter} ")]);
+    } else {
+        eprintln!("left out: the kernel logged no fault at {counter}");
+    }
+}
+
+#[test]
+#[ignore = "slow: lab/test --full"]
+fn debugger_attach() {
+    let Some(run) = reenact("debugger-attach", &["mvapich"]) else { return };
+    for case in run.cases() {
+        match case["host"].as_str().unwrap() {
+            "n2" | "n4" => assert_case(case, "failed", &["PTRACE_ATTACH: Operation not permitted"]),
+            _ => assert_case(case, "passed", &[]),
+        }
+    }
+    let [pattern] = &run.json["patterns"].as_array().unwrap()[..] else {
+        panic!("{}", run.printed)
+    };
+    assert_eq!(pattern["when"], json!({"distribution": ["Injected Vendor Linux 4"]}));
+    assert_says(&run, &["12 of 12, against 0 of 12; here that is also host=n2|n4"]);
+}
