@@ -27,6 +27,8 @@ const OWN_NAMES: &[&str] = &[
     "inputs",
     "cases",
     "sysroots",
+    "narrow",
+    "bug-reports",
     KEEP,
 ];
 
