@@ -8,7 +8,7 @@ use camino::Utf8Path;
 use itertools::Itertools;
 
 use crate::analysis::compare::{self, Brief, ChangeKind, Comparison, Judge, Match};
-use crate::record::{Counterpart, Run, Timing};
+use crate::record::{Counterpart, Input, Run, Timing};
 use crate::scenario::Side;
 
 /// A run that later ones are compared with.
@@ -31,7 +31,7 @@ impl Baseline {
 
     /// The copy that a run keeps of the baseline that it was given.
     pub fn of(run: &Run) -> anyhow::Result<Option<Self>> {
-        let open = |input: crate::record::Input| Self::open(&input.path, input.typed.as_str());
+        let open = |input: Input| Self::open(&input.path, input.typed.as_str());
         run.inputs().baseline.map(open).transpose()
     }
 

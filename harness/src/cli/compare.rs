@@ -13,7 +13,8 @@ use crate::report::comparison;
   harness compare results/last-release results/latest
   harness compare results/last-release results/latest --json
 
-Exit codes: 0 nothing is worse, 1 a new failure or a slowdown, 2 bad input, 3 lost coverage, or no case matches")]
+Exit codes: 0 nothing is worse, 1 a new failure or a slowdown, 2 bad input,
+3 lost coverage, or no case matches")]
 pub struct Compare {
     /// The earlier run's folder
     base: Utf8PathBuf,

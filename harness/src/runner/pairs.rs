@@ -3,7 +3,6 @@
 
 use std::fs;
 
-use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
@@ -124,7 +123,7 @@ impl<'a> Pairs<'a> {
     }
 
     fn save(&self) -> anyhow::Result<()> {
-        let path: Utf8PathBuf = self.files.create(SAVED)?;
+        let path = self.files.create(SAVED)?;
         record::replace(&path, |file| Ok(serde_json::to_writer(file, &self.measured)?))
     }
 

@@ -10,6 +10,9 @@ use crate::baseline::{Baseline, References};
 use crate::evidence::signature;
 use crate::plan::{self, Case, Partners, Plan};
 use crate::record::{CaseResult, Pace, Run, Timing, Verdict};
+use crate::scenario::Side;
+
+const UNCONCERNED: &str = "none of the scenario's limits is about what this case measures";
 
 /// The default holds a case only to those of its limits that it can be held to.
 #[derive(Default)]
@@ -55,20 +58,19 @@ impl<'a> Yardsticks<'a> {
         if result.verdict != Verdict::Passed {
             return result;
         }
-        let unchecked = self.compare(case, &mut result).err();
-        let slower = result.timing.as_ref().filter(|timing| timing.outcome == Pace::Slower);
-        let mut faults =
-            slower.map(|timing| ("slowdown", timing.text.clone())).into_iter().collect_vec();
+        let compared = match self.partners.get(case.id.as_str()) {
+            Some(partner) => account_for_pairs(partner, &mut result),
+            None => self.compare_with_baseline(case, &mut result),
+        };
+        let mut unchecked = Vec::from_iter(compared.err());
+        let slower = result.timing.iter().filter(|timing| timing.outcome == Pace::Slower);
+        let mut faults = slower.map(|timing| ("slowdown", timing.text.clone())).collect_vec();
         let own = case.scenario.limits.iter().filter(|limit| limit.selects(&case.subject()));
-        let own = own.collect_vec();
-        let mut unchecked = unchecked.into_iter().collect_vec();
-        match limits::standing(&own, &result) {
+        match limits::standing(&own.collect_vec(), &result) {
             Standing::Broken(how) => faults.push(("limit", how)),
             Standing::Unchecked(why) if self.insists_on_limits => unchecked.push(why),
-            Standing::Unconcerned if !own.is_empty() && !result.measurements.is_empty() => result
-                .notes
-                .push("none of the scenario's limits is about what this measures".into()),
-            _ => {}
+            Standing::Unconcerned => result.notes.push(UNCONCERNED.into()),
+            Standing::Kept | Standing::Unchecked(_) => {}
         }
         if !faults.is_empty() {
             result.notes.extend(unchecked);
@@ -81,26 +83,11 @@ impl<'a> Yardsticks<'a> {
         result
     }
 
-    /// Fills in the timing of a case that has none from its pairs. The error is why a comparison that
-    /// was asked for cannot be made.
-    fn compare(&self, case: &Case, result: &mut CaseResult) -> Result<(), String> {
-        if let Some(partner) = self.partners.get(case.id.as_str()) {
-            let partner = partner.as_ref().map_err(|why| format!("it was not compared: {why}"))?;
-            if result.timing.is_none() && case.side() == Some(crate::scenario::Side::Candidate) {
-                let of_base =
-                    partner.result().why_untimed().map(|why| format!("as to the base, {why}"));
-                let why = result.why_untimed().map(str::to_owned).or(of_base);
-                result.timing =
-                    Some(Timing::not_compared(why.as_deref().unwrap_or("the base did not pass")));
-            }
-            return Ok(());
-        }
-        let Some((baseline, references)) = self.baseline.zip(self.references.get(&case.id)) else {
-            return Ok(());
-        };
-        match references {
-            Err(why) => result.timing = Some(Timing::not_compared(why)),
-            Ok(references) => {
+    fn compare_with_baseline(&self, case: &Case, result: &mut CaseResult) -> Result<(), String> {
+        match self.baseline.zip(self.references.get(&case.id)) {
+            None => {}
+            Some((_, Err(why))) => result.timing = Some(Timing::not_compared(why)),
+            Some((baseline, Ok(references))) => {
                 let bases = baseline.counterparts(references);
                 let bases = bases.map_err(|error| format!("cannot read the baseline: {error}"))?;
                 result.timing = Some(self.judge(case).stored(&bases, &result.measurements));
@@ -109,6 +96,23 @@ impl<'a> Yardsticks<'a> {
         }
         Ok(())
     }
+}
+
+/// Says why a candidate had no pairs. It is an error for either side to lack the other.
+fn account_for_pairs(
+    partner: &Result<&Case, String>,
+    result: &mut CaseResult,
+) -> Result<(), String> {
+    let partner = partner.as_ref().map_err(|why| format!("it was not compared: {why}"))?;
+    if result.side == Some(Side::Candidate) && result.timing.is_none() {
+        let why = match (result.why_untimed(), partner.result().why_untimed()) {
+            (Some(why), _) => why.to_owned(),
+            (None, Some(why)) => format!("in the base, {why}"),
+            (None, None) => "the base did not pass".into(),
+        };
+        result.timing = Some(Timing::not_compared(&why));
+    }
+    Ok(())
 }
 
 /// `faults` are kinds, each with its text.

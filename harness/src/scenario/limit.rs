@@ -6,7 +6,11 @@ use std::ops::RangeInclusive;
 use super::{Selector, Subject};
 use crate::programs::Measurement;
 use crate::spelling;
-use crate::yaml::{Mistake, Node};
+use crate::yaml::{Mistake, Node, unknown};
+
+/// Every metric's name holds one of these: `max_latency`, `bandwidth_window_8`.
+const METRICS: [&str; 6] =
+    ["latency", "bandwidth", "message_rate", "overall_time", "overlap", "init_time"];
 
 #[derive(Debug)]
 pub struct Limit {
@@ -33,7 +37,7 @@ impl Limit {
                 Err(node.mistake("`at_least` is larger than `at_most`"))
             }
             _ => Ok(Self {
-                metric: fields.required("metric")?.parse(spelling::identifier)?.to_lowercase(),
+                metric: fields.required("metric")?.parse(metric)?,
                 table: fields.optional("table", Node::string)?,
                 sizes: fields.optional("sizes", sizes)?,
                 when: fields.optional("when", selector)?,
@@ -72,6 +76,12 @@ impl fmt::Display for Limit {
         }
         self.when.iter().try_for_each(|when| write!(f, " when {when}"))
     }
+}
+
+fn metric(text: &str) -> Result<String, String> {
+    let name = text.to_ascii_lowercase();
+    let is_known = METRICS.iter().any(|metric| name.contains(metric));
+    if is_known { Ok(name) } else { Err(unknown("metric", text, METRICS)) }
 }
 
 fn sizes(node: &Node) -> Result<RangeInclusive<u64>, Mistake> {

@@ -96,3 +96,33 @@ fn only_a_simple_command_takes_exec() {
         assert!(!Command::is_simple(code), "{code}");
     }
 }
+
+#[test]
+fn the_two_sides_of_a_comparison_join_the_matrix() {
+    let text = "matrix: {program: latency}\ncompare: {base: a, candidate: b, tolerance: 2.5 %}";
+    let scenario = read(text).unwrap();
+    assert_eq!(scenario.matrix.mpis, ["a", "b"]);
+    assert_eq!(scenario.compare.margins, Margins { tolerance: 0.025, ..Margins::default() });
+}
+
+#[test]
+fn mistakes_in_comparisons_and_limits() {
+    for (text, expected) in [
+        ("compare: {base: a}", "`candidate` is missing"),
+        ("compare: {base: a, candidate: A}", "this is the base too"),
+        ("compare: {pairs: 10}", "needs a `base` and a `candidate`"),
+        ("compare: {base: a, candidate: b, pairs: 201}", "from 1 to 200"),
+        ("compare: {tolerance: 0.05}", "such as 5%"),
+        ("compare: {drift: nan%}", "such as 5%"),
+        ("limits: {metric: bandwith, at_most: 1}", "did you mean `bandwidth`"),
+        ("limits: {metric: latency}", "needs `at_most` or `at_least`"),
+        ("limits: {metric: latency, at_most: 2ms}", "a plain number"),
+        ("limits: {metric: latency, at_most: 1, at_least: 2}", "is larger than"),
+        ("limits: {metric: latency, at_most: 1, sizes: {min: 2, max: 1}}", "is larger than"),
+    ] {
+        let mistake = read(&format!("matrix: {{program: latency}}\n{text}")).unwrap_err();
+        assert!(mistake.contains(expected), "{mistake}");
+    }
+    let untimed = read("matrix: {program: startup}\nlimits: {metric: latency, at_most: 1}");
+    assert!(untimed.unwrap_err().contains("needs a benchmark"));
+}

@@ -10,6 +10,7 @@ mod capture;
 mod chaos;
 mod cluster;
 mod commands;
+mod comparing;
 mod core_collectors;
 mod five_bugs;
 mod forensics;

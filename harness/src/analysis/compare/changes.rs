@@ -1,6 +1,6 @@
 //! What has become of each case: failures, fixes and lost coverage.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -12,7 +12,9 @@ use crate::record::{Pace, Timing, Verdict};
 /// several, a failure is old only if every one of them had it.
 pub fn of_verdict(case: &Brief, bases: &[&Brief]) -> Option<Change> {
     if !case.verdict.is_failure() {
-        let is_fixed = case.ran() && bases.iter().all(|base| base.verdict.is_failure());
+        // A base that was slower than some third run has not been mended by passing here.
+        let was_slower = |base: &Brief| base.timing.iter().any(|it| it.outcome == Pace::Slower);
+        let is_fixed = bases.iter().all(|base| base.verdict.is_failure() && !was_slower(base));
         return Some(fix(case, bases.first().filter(|_| is_fixed)?));
     }
     let unlike = bases.iter().filter(|base| !fails_alike(case, base));
@@ -89,8 +91,7 @@ pub fn of_coverage(matches: &[Match]) -> Vec<Change> {
             changes.push(loss(lost, stand_in, before.len()));
         }
     }
-    let told: std::collections::HashSet<_> =
-        changes.iter().flat_map(|it| it.case.clone()).collect();
+    let told: HashSet<_> = changes.iter().flat_map(|it| it.case.clone()).collect();
     let errors = matches.iter().flat_map(|it| &it.later);
     let errors = errors.filter(|case| case.verdict == Verdict::Error && !told.contains(&case.id));
     changes.extend(errors.map(|case| {

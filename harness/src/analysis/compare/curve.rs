@@ -134,7 +134,12 @@ impl Curve<'_> {
         windows
     }
 
-    pub fn shift(&self, points: &Range<usize>) -> Shift {
+    /// Whether it has about a quarter of the sizes, or more.
+    pub fn is_wide(&self, window: &Window) -> bool {
+        window.points.len() >= self.points.len() / 4
+    }
+
+    fn shift(&self, points: &Range<usize>) -> Shift {
         let (base, later) = self.attempts();
         match self.design {
             Design::Interleaved => Shift::paired(&self.across(

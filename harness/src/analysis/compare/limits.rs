@@ -18,6 +18,9 @@ pub enum Standing {
 
 /// `limits` are those that select the case.
 pub fn standing(limits: &[&Limit], case: &CaseResult) -> Standing {
+    if limits.is_empty() || case.measurements.is_empty() {
+        return Standing::Kept;
+    }
     let measured = || case.measurements.iter();
     let limits =
         limits.iter().filter(|limit| measured().any(|it| limit.concerns(it))).collect_vec();

@@ -5,6 +5,8 @@ mod changes;
 mod curve;
 pub mod limits;
 mod matching;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod wording;
 

@@ -10,7 +10,7 @@ use crate::record::{Counterpart, Pace, Slowdown, Timing};
 use crate::scenario::Margins;
 
 /// The chance of any false slowdown in a whole run. Its cases, curves, sizes and looks share it.
-const FALSE_ALARMS: f64 = 0.01;
+const FALSE_ALARMS: f64 = 0.005;
 /// The chance, at one look, of clearing a case that is slower by twice the tolerance.
 const MISSES: f64 = 0.01;
 /// The numbers of pairs at which an open-ended comparison is judged.
@@ -74,7 +74,7 @@ impl Judge {
         if timings.iter().map(|timing| timing.outcome).all_equal() {
             return timings.into_iter().next().unwrap_or_default();
         }
-        let gravest = timings.into_iter().max_by_key(|timing| timing.outcome as u8);
+        let gravest = timings.into_iter().max_by_key(|timing| timing.outcome);
         let gravest = gravest.unwrap_or_default();
         let text = format!("its possible counterparts disagree; at worst, {}", gravest.text);
         Timing { outcome: Pace::Inconclusive, text, ..gravest }
@@ -93,11 +93,16 @@ impl Judge {
             is_beyond(&curve.later_costs(&window.points), drift, allowance * window.share)
         });
         let suspected = evidence.slowdowns(|_, window| {
-            window.shift.interval(allowance * window.share).low >= tolerance
+            let doubt = allowance * window.share;
+            let interval = window.shift.interval(doubt);
+            // Among many sizes a few attempts part by chance, but hardly by as much as they scatter.
+            let is_clear =
+                window.is_whole() || interval.doubt <= doubt || 3.0 * interval.low > interval.high;
+            is_clear && interval.low >= tolerance
         });
-        let apparent = evidence.slowdowns(|_, window| {
+        let apparent = evidence.slowdowns(|curve, window| {
             window.shift.estimate()
-                > if window.is_whole() { self.tolerance(2.0).min(drift) } else { drift }
+                > if curve.is_wide(window) { self.tolerance(2.0).min(drift) } else { drift }
         });
         let has_enough = attempts.0.min(attempts.1) >= FEWEST_ATTEMPTS;
         let (outcome, slowdowns) = match () {
