@@ -83,10 +83,11 @@ impl Inventory {
     }
 
     /// Gives each Slurm cluster this many nodes, which take their settings from its login host.
+    /// A node has the same index whatever the count, so a smaller job can use a larger one's sites.
     pub fn with_slurm_nodes(mut self, count: u32) -> Self {
-        for cluster in &mut self.clusters {
-            let Some(slurm) = &cluster.slurm else { continue };
-            for number in 1..=count {
+        for number in 1..=count {
+            for cluster in &mut self.clusters {
+                let Some(slurm) = &cluster.slurm else { continue };
                 let name = format!("node {number} of {}", cluster.name);
                 cluster.hosts.push(self.hosts.len());
                 self.hosts.push(Host { name, address: None, ..self.hosts[slurm.login].clone() });
