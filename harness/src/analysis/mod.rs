@@ -3,6 +3,7 @@
 pub mod bisect;
 pub mod compare;
 pub mod conclusion;
+pub mod narrow;
 pub mod patterns;
 pub mod signoff;
 pub mod trends;

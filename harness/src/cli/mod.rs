@@ -1,14 +1,17 @@
 //! The command line: one file for each command.
 
 mod bisect;
+mod bug_report;
 mod builds;
 mod compare;
 mod debug;
 mod doctor;
 mod exit;
+mod failed_case;
 mod inputs;
 mod interrupts;
 mod list;
+mod narrow;
 mod plan;
 mod prune;
 mod recording;
@@ -46,6 +49,8 @@ enum Command {
     Bisect(bisect::Bisect),
     Triage(triage::Triage),
     Debug(debug::Debug),
+    Narrow(narrow::Narrow),
+    BugReport(bug_report::BugReport),
     Report(report::Report),
     Compare(compare::Compare),
     Signoff(signoff::Signoff),
@@ -71,6 +76,8 @@ pub fn main() -> ExitCode {
         Command::Bisect(bisect) => block_on(bisect.execute()),
         Command::Triage(triage) => triage.execute(),
         Command::Debug(debug) => block_on(debug.execute()),
+        Command::Narrow(narrow) => block_on(narrow.execute()),
+        Command::BugReport(report) => report.execute(),
         Command::Report(report) => report.execute(),
         Command::Compare(compare) => compare.execute(),
         Command::Signoff(signoff) => signoff.execute(),

@@ -29,7 +29,7 @@ pub use case::{Case, Executable, Fate, Node, Work};
 use choose::{Asked, Choice};
 pub use pairs::{Partners, partners};
 pub use places::{check_names, hosts_in_use};
-pub use recipe::{Recipe, needs_a_builder};
+pub use recipe::{Recipe, needs_a_builder, sanitizer_flags};
 pub use require::Requirement;
 pub use shard::Shard;
 pub use unbuilt::{Unbuilt, builds_in_use};

@@ -1,6 +1,7 @@
 //! What people and pipelines read. Every file here is made from the journal.
 
 pub mod bisect;
+pub mod bug_report;
 pub mod comparison;
 mod csv;
 pub mod diagnosis;
@@ -10,6 +11,7 @@ mod html;
 mod json;
 mod junit;
 pub mod markdown;
+pub mod narrow;
 mod overview;
 pub mod plan;
 mod points;

@@ -1,8 +1,9 @@
 //! The one module that knows YAML. It turns a file into a tree in which every scalar is the text
-//! that was typed and every node can point at its own line.
+//! that was typed and every node can point at its own line, and it writes such a tree out again.
 
 mod mistake;
 mod node;
+mod tree;
 
 use std::io::Read;
 use std::ops::Range;
@@ -19,6 +20,7 @@ use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormat
 pub use mistake::{Mistake, unknown};
 use node::Value;
 pub use node::{Fields, Node};
+pub use tree::Tree;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;

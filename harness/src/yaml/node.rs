@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 
-use super::{Mistake, Source, unknown};
+use super::{Mistake, Source, Tree, unknown};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -116,6 +116,17 @@ impl Node {
             }
         }
         Ok(Fields { map: self, entries })
+    }
+
+    pub fn tree(&self) -> Tree {
+        let entry =
+            |(key, value): &(Node, Node)| Some((key.tree().as_text()?.to_owned(), value.tree()));
+        match &self.value {
+            Value::Null => Tree::Null,
+            Value::Text(text) => Tree::text(text),
+            Value::List(items) => Tree::List(items.iter().map(Self::tree).collect()),
+            Value::Map(entries) => Tree::Map(entries.iter().filter_map(entry).collect()),
+        }
     }
 
     /// The key called `name`, if this is a mapping that has it.

@@ -5,6 +5,7 @@
 mod architectures;
 mod benchmarks;
 mod bisect;
+mod bug_reports;
 mod builds;
 mod capture;
 mod chaos;
@@ -20,6 +21,7 @@ mod housekeeping;
 mod interruptions;
 mod known_issues;
 mod lab;
+mod narrowing;
 mod nodes;
 mod packager;
 mod patterns;

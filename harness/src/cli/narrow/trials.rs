@@ -1,0 +1,69 @@
+//! Runs the search's jobs. Each attempt is a whole run of the scenario file that would be handed over.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use camino::Utf8PathBuf;
+
+use crate::analysis::narrow::{Bench, Job};
+use crate::cli::inputs::Checked;
+use crate::cli::recording::trial;
+use crate::record::{CaseResult, Input, Inputs, Verdict};
+use crate::report;
+use crate::reproducer::Reproducer;
+use crate::survey::Site;
+
+pub struct Trials<'a> {
+    pub reproducer: &'a Reproducer<'a>,
+    /// The run's inventory, and no scenario.
+    pub inputs: Inputs,
+    pub sites: &'a mut [Site],
+    /// Where the trials' runs go.
+    pub scratch: Utf8PathBuf,
+    pub count: u32,
+    /// What was last said of the progress.
+    pub last_line: String,
+}
+
+impl Bench for Trials<'_> {
+    async fn attempt(&mut self, job: &Job, wait: Option<Duration>) -> anyhow::Result<CaseResult> {
+        let result = self.run(job, wait).await?;
+        if result.verdict == Verdict::Error {
+            bail!("a trial could not be carried out: {}", result.reason);
+        }
+        let line = report::narrow::progress(&self.reproducer.given(), job, &result);
+        if line != self.last_line {
+            let _ = writeln!(std::io::stderr(), "{line}");
+        }
+        self.last_line = line;
+        Ok(result)
+    }
+}
+
+impl Trials<'_> {
+    async fn run(&mut self, job: &Job, wait: Option<Duration>) -> anyhow::Result<CaseResult> {
+        let scenario = Input::at(&self.reproducer.write_scenario(job, wait, 1)?);
+        let inputs = Inputs { scenarios: vec![scenario], ..self.inputs.clone() };
+        let hosts = match Checked::load(&inputs) {
+            // A job on fewer of Slurm's nodes has fewer hosts.
+            Ok(checked) => checked.inventory.hosts.len().min(self.sites.len()),
+            // Such as `{{ transport }}` in a job that has none.
+            Err(mistake) => {
+                let reason = mistake.to_string().lines().next().unwrap_or_default().to_owned();
+                return Ok(CaseResult {
+                    verdict: Verdict::Skipped,
+                    reason,
+                    ..CaseResult::default()
+                });
+            }
+        };
+        self.count += 1;
+        let folder = self.scratch.join(self.count.to_string());
+        let run = trial(inputs, &mut self.sites[..hosts], &folder).await?;
+        let result = run.cases().next().context("a trial had no case")??;
+        // Its cores go at once. What is left over goes with the scratch folder.
+        drop(std::fs::remove_dir_all(folder));
+        Ok(result)
+    }
+}

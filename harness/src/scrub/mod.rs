@@ -1,0 +1,85 @@
+//! Takes secrets, and on request the names of hosts and users, out of text that is to be published.
+//! A scrubber first learns from all the text, since what is named a secret in one file may stand
+//! bare in another. No I/O.
+
+mod names;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use serde_json::Value;
+
+use crate::yaml::Tree;
+pub use names::Names;
+pub use secrets::Secrets;
+
+/// Needs no quotes in a shell, in YAML or in a URL.
+pub const WITHHELD: &str = "REDACTED";
+
+pub struct Scrubber {
+    pub secrets: Secrets,
+    pub names: Option<Names>,
+}
+
+impl Scrubber {
+    pub fn learn(&mut self, text: &str) {
+        self.secrets.learn(text);
+        self.names.iter_mut().for_each(|names| names.learn(text));
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.without_names(self.secrets.hide(text))
+    }
+
+    /// A program's own `key = ...` is code, and has to go on compiling.
+    pub fn source(&self, text: &str) -> String {
+        self.without_names(self.secrets.hide_values(text))
+    }
+
+    /// A host's name where nothing else can be meant.
+    pub fn host(&self, name: &str) -> String {
+        let alias = self.names.as_ref().and_then(|names| names.alias_of_host(name));
+        alias.map_or_else(|| self.text(name), str::to_owned)
+    }
+
+    /// The value that goes with a key, which may say what it is.
+    pub fn value(&self, key: &str, value: &str) -> String {
+        match key {
+            "host" | "hosts" | "clusters" | "node" | "address" => self.host(value),
+            _ if secrets::is_secret(key, value) && !value.contains("{{") => WITHHELD.into(),
+            _ => self.text(value),
+        }
+    }
+
+    pub fn json(&self, key: &str, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.value(key, &text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.json(key, item)).collect(),
+            Value::Object(entries) => {
+                let entries = entries.into_iter();
+                entries.map(|(key, value)| (self.source(&key), self.json(&key, value))).collect()
+            }
+            other => other,
+        }
+    }
+
+    pub fn tree(&self, key: &str, tree: &Tree) -> Tree {
+        match tree {
+            Tree::Null => Tree::Null,
+            Tree::Text(text) => Tree::Text(self.value(key, text)),
+            Tree::List(items) => {
+                Tree::List(items.iter().map(|item| self.tree(key, item)).collect())
+            }
+            Tree::Map(entries) => {
+                let entries =
+                    entries.iter().map(|(key, value)| (self.source(key), self.tree(key, value)));
+                Tree::Map(entries.collect())
+            }
+        }
+    }
+
+    fn without_names(&self, text: String) -> String {
+        self.names.iter().fold(text, |text, names| names.replace(&text))
+    }
+}
