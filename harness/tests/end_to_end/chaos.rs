@@ -1,8 +1,9 @@
 //! Real faults at seeded random moments. `HARNESS_CHAOS_RUNS` sets how many runs there are.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -37,9 +38,7 @@ fn no_result_is_lost_no_pass_is_false_and_no_process_is_left() {
         cluster.use_inventory(&inventory);
         let scenario = misbehaving(&TRUTH.iter().map(|(mode, _)| *mode).collect::<Vec<_>>());
         cluster.lab.run(&scenario);
-        let started = Instant::now();
-        check(&cluster.lab.run(&scenario), "", "no fault");
-        let undisturbed = started.elapsed();
+        let mut undisturbed = Duration::ZERO;
 
         let runs = std::env::var("HARNESS_CHAOS_RUNS").map_or(16, |runs| runs.parse().unwrap());
         let (mut random, mut errors) = (fastrand::Rng::with_seed(1), BTreeMap::new());
@@ -48,6 +47,10 @@ fn no_result_is_lost_no_pass_is_false_and_no_process_is_left() {
                 .into_iter()
                 .cycle(),
         ) {
+            // The machine's load changes, and a fault must strike while the run goes on.
+            if number % 16 == 0 {
+                undisturbed = time_undisturbed(cluster, &scenario);
+            }
             let (node, moment) =
                 (NODES[random.usize(..2)], undisturbed.mul_f64(random.f64() * 0.9));
             let what = format!("run {number}: {fault:?} on {node} after {moment:?}");
@@ -59,6 +62,13 @@ fn no_result_is_lost_no_pass_is_false_and_no_process_is_left() {
         }
         println!("{runs} runs of {} cases; errors by fault: {errors:?}", TRUTH.len() * NODES.len());
     });
+}
+
+fn time_undisturbed(cluster: &Cluster, scenario: &Value) -> Duration {
+    let run = cluster.lab.run(scenario);
+    check(&run, "", "no fault");
+    let time = |name: &str| run.json[name].as_str().unwrap().parse::<Timestamp>().unwrap();
+    time("finished").duration_since(time("started")).unsigned_abs()
 }
 
 fn run_with(
