@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail};
-use camino::Utf8PathBuf;
+use anyhow::{Context, anyhow, bail, ensure};
+use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use super::builds;
@@ -76,7 +76,11 @@ impl Selection {
         let inventory = self.inventory.path();
         let absolute = inventory.as_deref().map(camino::absolute_utf8).transpose()?;
         Ok(Inputs {
-            scenarios: scenarios.iter().map(|path| Input::at(path)).collect(),
+            scenarios: scenarios
+                .iter()
+                .map(|path| scenario_files(path))
+                .flatten_ok()
+                .try_collect()?,
             inventory: inventory.as_deref().map(Input::at),
             inventory_folder: absolute.and_then(|path| Some(path.parent()?.to_owned())),
             only: self.only.clone(),
@@ -219,6 +223,22 @@ impl Checked {
         }
         Ok(plan::plan(&self.scenarios, &World::new(&self.inventory, sites), &self.filters)?)
     }
+}
+
+/// A folder stands for the YAML files directly in it.
+fn scenario_files(path: &Utf8Path) -> anyhow::Result<Vec<Input>> {
+    if !path.is_dir() {
+        return Ok(vec![Input::at(path)]);
+    }
+    let entries: Vec<camino::Utf8DirEntry> = path
+        .read_dir_utf8()
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read {path}"))?;
+    let is_yaml = regex::regex!(r"(?i)^[^.].*\.ya?ml$");
+    let files = entries.iter().filter(|entry| is_yaml.is_match(entry.file_name()));
+    let files = files.map(|entry| entry.path()).sorted().map(Input::at).collect_vec();
+    ensure!(!files.is_empty(), "{path} holds no .yaml or .yml file");
+    Ok(files)
 }
 
 /// Every value that `key` can have, where the files alone tell. A misspelt one would match nothing.

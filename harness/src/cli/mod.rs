@@ -8,6 +8,7 @@ mod debug;
 mod doctor;
 mod exit;
 mod failed_case;
+mod init;
 mod inputs;
 mod interrupts;
 mod list;
@@ -43,6 +44,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Run(run::Run),
     Plan(plan::Plan),
     Doctor(doctor::Doctor),
@@ -70,6 +72,7 @@ pub fn main() -> ExitCode {
         .init();
 
     let outcome = match arguments.command {
+        Command::Init(init) => init.execute(),
         Command::Run(run) => block_on(run.execute()),
         Command::Plan(plan) => block_on(plan.execute()),
         Command::Doctor(doctor) => block_on(doctor.execute()),

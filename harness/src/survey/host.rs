@@ -16,23 +16,16 @@ use crate::target::Target;
 
 pub async fn survey(site: &Site, wants: &Wants) -> Result<HostFacts, Error> {
     let connection = site.connection().await?;
-    let declared = site.entry.installs.clone();
-    let script = Script::new().code("survey_host").code(if declared.is_some() {
-        ""
-    } else {
-        "discover_launchers"
-    });
-    let reply = connection.task(script, LIMIT).await?;
+    let own = connection.task(Script::new().code("survey_host"), LIMIT);
+    let installs = async {
+        let Some(declared) = site.entry.installs.clone() else {
+            let reply = connection.task(Script::new().code("discover_launchers"), LIMIT).await?;
+            return installs(site, launchers(reply.parts()), wants).await.map(name_discovered);
+        };
+        installs(site, declared, wants).await
+    };
+    let (reply, installs) = tokio::try_join!(own, installs)?;
     let facts = describe(reply.parts());
-
-    let discovered = declared.is_none();
-    let entries = declared.unwrap_or_else(|| launchers(reply.parts()));
-    let surveys = entries.into_iter().map(async |entry| match builds::unbuilt(&entry) {
-        Some(facts) => Ok(facts),
-        None => install::survey(site, entry, wants).await,
-    });
-    let installs: Vec<_> = stream::iter(surveys).buffered(8).try_collect().await?;
-    let installs = if discovered { name_discovered(installs) } else { installs };
     Ok(HostFacts {
         name: site.entry.name.clone(),
         address: site.entry.address.clone().unwrap_or(facts.node.clone()),
@@ -41,6 +34,18 @@ pub async fn survey(site: &Site, wants: &Wants) -> Result<HostFacts, Error> {
         installs: installs.into_iter().map(Arc::new).collect(),
         ..facts
     })
+}
+
+async fn installs(
+    site: &Site,
+    entries: Vec<Install>,
+    wants: &Wants,
+) -> Result<Vec<InstallFacts>, Error> {
+    let surveys = entries.into_iter().map(async |entry| match builds::unbuilt(&entry) {
+        Some(facts) => Ok(facts),
+        None => install::survey(site, entry, wants).await,
+    });
+    stream::iter(surveys).buffered(8).try_collect().await
 }
 
 fn describe(parts: Parts) -> HostFacts {

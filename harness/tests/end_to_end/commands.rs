@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use crate::hosts::shell;
-use crate::lab::{Lab, Run, assert_case, installs, misbehaving, printed, succeed};
+use crate::lab::{Lab, Run, assert_case, checkout, installs, misbehaving, printed, succeed};
 
 fn local_lab() -> Lab {
     let lab = Lab::empty();
@@ -273,4 +273,19 @@ fn logs_go_to_standard_error_and_only_when_asked_for() {
     let (brief, full) = (log(&["-v"]), log(&["-vv"]));
     assert!(brief.contains("connecting") && !brief.contains("mpiexec"), "{brief}");
     assert!(full.contains("mpiexec.mpich"), "{full}");
+}
+
+#[test]
+fn init_writes_a_folder_of_scenarios_that_can_be_planned_and_replaces_nothing() {
+    let lab = Lab::over_ssh(&["mpich"]);
+    let own = fs::read(lab.folder.join("inventory/hosts.yaml")).unwrap();
+    let said = succeed(&mut lab.harness(&["init"]));
+    assert!(said.contains(" kept inventory/hosts.yaml"), "{said}");
+    assert_eq!(fs::read(lab.folder.join("inventory/hosts.yaml")).unwrap(), own);
+
+    let plan = succeed(&mut lab.harness(&["plan", "scenarios", "scenarios/examples"]));
+    let shipped = checkout("scenarios").read_dir_utf8().unwrap().map(|it| it.unwrap().into_path());
+    for scenario in shipped.filter(|path| path.is_file()) {
+        assert!(plan.contains(&format!(" {}: ", scenario.file_stem().unwrap())), "{scenario}");
+    }
 }

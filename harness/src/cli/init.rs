@@ -1,0 +1,59 @@
+use std::fs;
+use std::io::{ErrorKind, Write};
+
+use anyhow::Context;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Exit;
+use crate::report::progress::say;
+
+/// `starter/` links to the checkout's own folders, and `cargo package` takes in what they hold.
+macro_rules! starters {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("../../starter/", $path)))),*]
+    };
+}
+
+const STARTERS: &[(&str, &str)] = starters![
+    "inventory/hosts.yaml",
+    "scenarios/smoke.yaml",
+    "scenarios/osu.yaml",
+    "scenarios/imb.yaml",
+    "scenarios/netpipe.yaml",
+    "scenarios/portability.yaml",
+    "scenarios/knem.yaml",
+    "scenarios/examples/ring.yaml",
+    "scenarios/examples/ring.c",
+];
+
+/// Write starter scenarios and an inventory of this machine. No file is ever replaced
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  harness init && harness run scenarios/knem.yaml")]
+pub struct Init {
+    /// Where to write them [default: here]
+    folder: Option<Utf8PathBuf>,
+}
+
+impl Init {
+    pub fn execute(self) -> anyhow::Result<Exit> {
+        let folder = self.folder.unwrap_or_default();
+        for (name, content) in STARTERS {
+            let path = folder.join(name);
+            let is_new = create(&path, content).with_context(|| format!("cannot write {path}"))?;
+            say(&format!("{} {path}", if is_new { "wrote" } else { " kept" }));
+        }
+        say(
+            "\nNext: `harness doctor` shows what this machine has, and `harness run scenarios/smoke.yaml` tests it.",
+        );
+        Ok(Exit::Success)
+    }
+}
+
+/// Whether it was not there yet.
+fn create(path: &Utf8Path, content: &str) -> std::io::Result<bool> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    match fs::File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        file => file?.write_all(content.as_bytes()).map(|()| true),
+    }
+}
