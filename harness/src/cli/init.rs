@@ -21,7 +21,11 @@ const STARTERS: &[(&str, &str)] = starters![
     "scenarios/imb.yaml",
     "scenarios/netpipe.yaml",
     "scenarios/portability.yaml",
+    "scenarios/sparc64-alignment.yaml",
     "scenarios/knem.yaml",
+    "scenarios/mx-32bit.yaml",
+    "scenarios/openib-finalize.yaml",
+    "scenarios/debugger-attach.yaml",
     "scenarios/examples/ring.yaml",
     "scenarios/examples/ring.c",
 ];

@@ -27,6 +27,7 @@ const OWN_NAMES: &[&str] = &[
     "inputs",
     "cases",
     "sysroots",
+    "builds",
     "narrow",
     "bug-reports",
     KEEP,

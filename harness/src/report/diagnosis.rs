@@ -40,13 +40,27 @@ pub fn of_case(
         );
     }
 
-    let mut facts =
-        patterns.iter().map(|pattern| ("pattern", pattern.text.clone())).unique().collect_vec();
+    let mut facts = of_patterns(patterns).into_iter().map(|text| ("pattern", text)).collect_vec();
     facts.extend(facts_of_case(case, folder, inputs));
     if !facts.is_empty() {
         text += &format!("\n{}", labelled(&facts));
     }
     text
+}
+
+/// A pattern names its signature unless it holds for all of the case's.
+fn of_patterns(patterns: &[&Pattern]) -> Vec<String> {
+    let signatures = patterns.iter().map(|pattern| &pattern.signature).unique().count();
+    let line = |text: &String| {
+        let own = patterns.iter().filter(|pattern| pattern.text == *text);
+        let own = own.map(|pattern| &pattern.signature).collect_vec();
+        if own.len() == signatures {
+            text.clone()
+        } else {
+            format!("{}: {text}", own.iter().join(", "))
+        }
+    };
+    patterns.iter().map(|pattern| &pattern.text).unique().map(line).collect()
 }
 
 /// The first attempt with each signature that the case's first failure did not have.

@@ -137,4 +137,10 @@ fn debugger_attach() {
     };
     assert_eq!(pattern["when"], json!({"distribution": ["Injected Vendor Linux 4"]}));
     assert_says(&run, &["12 of 12, against 0 of 12; here that is also host=n2|n4"]);
+    let bundle = run.folder.join("bug-reports/mvapich");
+    let report = std::fs::read_to_string(bundle.join("bug-report.md")).unwrap();
+    for words in ["PTRACE", "Injected Vendor Linux 4", "12 of 12, against 0 of 12", "MVAPICH"] {
+        assert!(report.contains(words), "nothing says `{words}`:\n{report}");
+    }
+    assert!(bundle.join("bug-report.tar.gz").is_file());
 }
