@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use crate::evidence::failure::Failure;
 use crate::evidence::{reason, signature};
-use crate::record::CaseResult;
+use crate::record::{CaseResult, Verdict};
 use crate::scenario::{Selector, Subject};
 use crate::yaml::{self, Mistake, Node};
 
@@ -121,7 +121,14 @@ pub fn entry_for(result: &CaseResult) -> Option<String> {
         ([only], _) => (*only).clone(),
         _ => format!("[{}]", signatures.iter().join(", ")),
     };
-    Some(format!("- {{signature: {matcher}, link: not reported yet}}"))
+    // Slowdowns all read alike, so one must not excuse another program's or transport's.
+    let own = result.params.iter().filter(|(key, _)| *key != "mpi");
+    let mut own = own.map(|(key, value)| format!("{key}: {}", serde_json::Value::from(&**value)));
+    let params = match result.verdict {
+        Verdict::Regressed => format!(", params: {{{}}}", own.join(", ")),
+        _ => String::new(),
+    };
+    Some(format!("- {{signature: {matcher}{params}, link: not reported yet}}"))
 }
 
 fn symptoms(result: &CaseResult) -> Vec<Symptom> {

@@ -1,7 +1,7 @@
 use jiff::civil::date;
 
 use super::*;
-use crate::record::{FailedAttempt, Verdict};
+use crate::record::FailedAttempt;
 use crate::scenario::Params;
 
 const SEND: &str = "v1-segv-send-0a4f5f";
@@ -85,6 +85,20 @@ fn the_entry_for_a_whole_jobs_failure_keeps_its_words() {
     let entry = entry_for(&failed("the \"table\" stops at 64 bytes; 2 of 3 attempts")).unwrap();
     assert!(explained(&entry, failed("the \"table\" stops at 128 bytes")).known.is_some());
     assert_eq!(explained(&entry, failed("there is no table")).known, None);
+}
+
+#[test]
+fn the_entry_for_a_slowdown_covers_only_its_own_case() {
+    let slow = |program: &str| CaseResult {
+        verdict: Verdict::Regressed,
+        signature: Some(signature::of_job("slowdown")),
+        reason: "latency is 12% slower".into(),
+        params: Params::from([("program".into(), program.into())]),
+        ..CaseResult::default()
+    };
+    let entry = entry_for(&slow("osu_latency")).unwrap();
+    assert!(explained(&entry, slow("osu_latency")).known.is_some());
+    assert_eq!(explained(&entry, slow("netpipe")).known, None);
 }
 
 #[test]
