@@ -31,9 +31,17 @@ pub fn new_folder(out: Option<&Utf8Path>) -> anyhow::Result<Utf8PathBuf> {
     let Some(out) = out else {
         return new_dated_folder(RESULTS.into()).context("cannot make a folder under results/");
     };
-    if let Some(name) = [journal::FILE, "run.json", "junit.xml", "cases"]
-        .iter()
-        .find(|name| out.join(name).exists())
+    if let Some(name) = [
+        journal::FILE,
+        "run.json",
+        "junit.xml",
+        "report.html",
+        "summary.md",
+        "measurements.csv",
+        "cases",
+    ]
+    .iter()
+    .find(|name| out.join(name).exists())
     {
         bail!("{out} already holds a run ({name}), and --out never overwrites one");
     }

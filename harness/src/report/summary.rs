@@ -83,7 +83,11 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
         counted(run.outcomes().count(), "case"),
         if totals.is_empty() { "" } else { ": " }
     );
-    let _ = write!(text, "\nReports: {0}/junit.xml, {0}/run.json", run.folder);
+    let _ = write!(
+        text,
+        "\nReports: {0}/report.html, and beside it junit.xml and run.json",
+        run.folder
+    );
     Ok(text)
 }
 

@@ -117,6 +117,7 @@ fn loss(lost: &Brief, stand_in: Option<&Brief>, alike: usize) -> Change {
     let now = match stand_in {
         Some(case) if case.verdict == Verdict::Error => format!("is an error now: {}", case.reason),
         Some(case) => format!("is skipped now: {}", case.reason),
+        None if alike == 2 => "this run lacks it, or the one like it".into(),
         None if alike > 1 => format!("this run lacks it, or one of the {} like it", alike - 1),
         None => "this run lacks it".into(),
     };
