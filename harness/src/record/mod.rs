@@ -26,23 +26,23 @@ pub const FORMAT: u32 = 1;
 
 pub const RESULTS: &str = "results";
 
+/// A folder that has one of these holds a run.
+const OWN_NAMES: &[&str] = &[
+    journal::FILE,
+    "run.json",
+    "junit.xml",
+    "report.html",
+    "summary.md",
+    "measurements.csv",
+    "cases",
+];
+
 /// Claims `out`, or a new folder under `results/`, for a run.
 pub fn new_folder(out: Option<&Utf8Path>) -> anyhow::Result<Utf8PathBuf> {
     let Some(out) = out else {
         return new_dated_folder(RESULTS.into()).context("cannot make a folder under results/");
     };
-    if let Some(name) = [
-        journal::FILE,
-        "run.json",
-        "junit.xml",
-        "report.html",
-        "summary.md",
-        "measurements.csv",
-        "cases",
-    ]
-    .iter()
-    .find(|name| out.join(name).exists())
-    {
+    if let Some(name) = OWN_NAMES.iter().find(|name| out.join(name).exists()) {
         bail!("{out} already holds a run ({name}), and --out never overwrites one");
     }
     fs::create_dir_all(out).with_context(|| format!("cannot make {out}"))?;

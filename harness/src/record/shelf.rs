@@ -11,27 +11,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::{Header, Inputs, Run, Verdict, journal};
+use super::{Header, Inputs, OWN_NAMES, Run, Verdict, journal};
 
 /// A run that holds this file is never pruned. Its lines say why.
 const KEEP: &str = "keep";
 
-/// What the harness puts at the top of a run's folder. With `--out .` that folder is the user's own.
-const OWN_NAMES: &[&str] = &[
-    journal::FILE,
-    "run.json",
-    "junit.xml",
-    "report.html",
-    "summary.md",
-    "measurements.csv",
-    "inputs",
-    "cases",
-    "sysroots",
-    "builds",
-    "narrow",
-    "bug-reports",
-    KEEP,
-];
+/// What else the harness puts at the top of a run's folder. With `--out .` that folder is the user's own.
+const BESIDE_A_RUN: &[&str] = &["inputs", "sysroots", "builds", "narrow", "bug-reports", KEEP];
 
 #[derive(Default, Serialize)]
 pub struct Shelf {
@@ -176,7 +162,9 @@ fn stranger(folder: &Utf8Path) -> io::Result<Option<String>> {
     let names = folder.read_dir()?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned());
     let names: Vec<_> = names.try_collect()?;
     // A harness that was killed may have left half a report.
-    let is_own = |name: &String| OWN_NAMES.contains(&name.as_str()) || name.starts_with(".tmp");
+    let is_own = |name: &String| {
+        OWN_NAMES.iter().chain(BESIDE_A_RUN).any(|own| own == name) || name.starts_with(".tmp")
+    };
     let first = names.into_iter().filter(|name| !is_own(name)).min();
     Ok(first.map(|name| format!("holds {name}, which is no part of a run")))
 }
