@@ -9,6 +9,7 @@ mod read;
 use camino::Utf8PathBuf;
 
 pub use build::{Build, Source, revision};
+pub use ranges::expand as names_in;
 pub use read::load;
 
 #[derive(Clone, Debug)]

@@ -88,7 +88,7 @@ impl Narrowing {
                 _ => None,
             },
             settings: given.settings.iter().map(|setting| finding(setting, smallest)).collect(),
-            confidence: is_verified.then_some(smallest.confidence),
+            confidence: smallest.confidence.filter(|_| is_verified),
             passes: is_verified.then_some(smallest.passes),
             ..nothing
         }
@@ -121,7 +121,13 @@ impl Narrowing {
         let settings = |matters| self.settings.iter().filter(move |it| it.matters == matters);
         facts.extend(settings(Some(true)).map(|setting| ("needs", Some(setting.in_words()))));
         facts.extend(settings(None).map(|setting| ("may need", Some(setting.in_words()))));
-        let spare = settings(Some(false)).map(|setting| &setting.name).join(", ");
+        let spare = |setting: &SettingFinding| match setting.name.as_str() {
+            "transport" => {
+                "transport (it fails over the MPI's own choice, which may be the same)".into()
+            }
+            name => name.to_owned(),
+        };
+        let spare = settings(Some(false)).map(spare).join(", ");
         facts.push(("not needed", Some(spare).filter(|spare| !spare.is_empty())));
         facts.push(("confidence", self.confidence_in_words()));
         facts.extend(self.other_signatures.iter().map(|(signature, other)| {

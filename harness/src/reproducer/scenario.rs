@@ -119,8 +119,9 @@ impl Reproducer<'_> {
     /// On one node, a cluster's job goes to the host on which it failed, which may be the only bad one.
     fn place(&self, job: &Job) -> Tree {
         let stored = self.stored;
-        let (mut hosts, members) =
-            (stored.inventory_hosts(), stored.cluster().get("hosts").texts());
+        let mut hosts = stored.inventory_hosts();
+        // Without either, a job gets the cluster's first hosts.
+        let is_plain = ["hosts", "tags"].iter().all(|key| !stored.scenario.get("where").has(key));
         let is_slurm = stored.cluster().has("slurm");
         let failed = stored.case.failures.first().and_then(|failure| failure.host.as_deref());
         if let Some(failed) = failed.filter(|failed| job.nodes == 1 && hosts.contains(failed)) {
@@ -129,7 +130,7 @@ impl Reproducer<'_> {
         hosts.truncate(job.nodes as usize);
         match stored.inventory {
             Tree::Null => Tree::Null,
-            _ if is_slurm || (job.nodes > 1 && members.starts_with(&hosts)) => {
+            _ if is_slurm || (job.nodes > 1 && is_plain) => {
                 Tree::map([("clusters", Tree::text(stored.place()))])
             }
             _ => Tree::map([("hosts", Tree::list(hosts))]),

@@ -59,7 +59,7 @@ pub fn write(
 /// What the inventory says must come before the compiler and the launcher.
 fn setup(stored: &StoredCase) -> Script {
     let launcher = stored.inventory_hosts().first().copied().unwrap_or_default();
-    let host = stored.inventory.get("hosts").get(launcher);
+    let host = stored.host_entry(launcher);
     let install = host.get("mpi").get(stored.param("mpi"));
     let setups = [host, install].into_iter().filter_map(|entry| entry.get("setup").as_text());
     let mut script = setups.fold(Script::new(), |script, code| script.code(code.trim_end()));

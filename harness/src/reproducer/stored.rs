@@ -5,6 +5,7 @@ use anyhow::{Context, ensure};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
+use crate::inventory::names_in;
 use crate::record::{CaseResult, Input, Run, normalised};
 use crate::survey::{HostFacts, InstallFacts};
 use crate::yaml::{self, Tree};
@@ -57,8 +58,19 @@ impl<'a> StoredCase<'a> {
         self.inventory.get("clusters").get(self.place())
     }
 
+    /// `Null` for a host that only a hostfile names.
+    pub fn host_entry(&self, name: &str) -> &Tree {
+        let hosts = self.inventory.get("hosts");
+        let is_its_own =
+            |key: &&str| names_in(key).is_ok_and(|names| names.iter().any(|it| it == name));
+        hosts.get(hosts.entries().into_iter().map(|(key, _)| key).find(is_its_own).unwrap_or(name))
+    }
+
     /// The inventory's hosts that it ran on, the launching one first. Under Slurm, the login host.
     pub fn inventory_hosts(&self) -> Vec<&str> {
+        if !self.case.hosts.is_empty() && !self.cluster().has("slurm") {
+            return self.case.hosts.iter().map(String::as_str).collect();
+        }
         let (members, allowed) = (self.cluster().get("hosts").texts(), self.scenario.get("where"));
         if members.is_empty() {
             return vec![self.place()];
@@ -66,7 +78,7 @@ impl<'a> StoredCase<'a> {
         let listed = allowed.get("hosts").texts();
         let is_whole = listed.is_empty() || allowed.get("clusters").texts().contains(&self.place());
         let is_usable = |host: &&str| {
-            let tags = self.inventory.get("hosts").get(host).get("tags").texts();
+            let tags = self.host_entry(host).get("tags").texts();
             allowed.get("tags").texts().iter().all(|tag| tags.contains(tag))
                 && (is_whole || listed.contains(host))
         };

@@ -28,6 +28,15 @@ impl Scrubber {
         self.names.iter_mut().for_each(|names| names.learn(text));
     }
 
+    /// Only a string in it can be a secret.
+    pub fn learn_from_code(&mut self, code: &str) {
+        let named = regex::regex!(r#"(\w+)(?:\[\w*\])?\s*=?\s*("[^"\s%]+")"#);
+        for (_, [name, string]) in named.captures_iter(code).map(|found| found.extract()) {
+            self.secrets.learn(&format!("{name}={string}"));
+        }
+        self.names.iter_mut().for_each(|names| names.learn(code));
+    }
+
     pub fn text(&self, text: &str) -> String {
         self.without_names(self.secrets.hide(text))
     }

@@ -120,7 +120,11 @@ impl Secrets {
     }
 
     fn learn_value(&mut self, value: &str) {
-        if value.trim().len() >= SHORTEST_VALUE && !value.contains("{{") && !is_a_switch(value) {
+        // `MAX_TOKENS=4096` must not take every 4096 out of the sizes and the sources.
+        let is_a_count =
+            value.len() < DISTINCT_VALUE && value.bytes().all(|it| it.is_ascii_digit());
+        let is_telling = value.trim().len() >= SHORTEST_VALUE && !is_a_count && !is_a_switch(value);
+        if is_telling && !value.contains("{{") {
             self.values.extend([value.to_owned(), script::quote(value)]);
         }
     }
@@ -233,7 +237,8 @@ fn assignments(text: &str) -> impl Iterator<Item = Assignment<'_>> {
 pub(super) fn is_secret(name: &str, value: &str) -> bool {
     let spaced = regex!("([a-z])([A-Z])").replace_all(name, "${1}_$2").to_lowercase();
     let always = regex!(
-        r"(token|secret|password|passwd|passphrase|credential|apikey|webhook|authorization)s?\d*($|[_.-])"
+        r"(?x) secret | passw(or)?d | sshpass | (access|api|private|licen[cs]e) key
+        | (token|passphrase|credential|webhook|authorization) s? \d* ($|[_.-])"
     );
     // Alone, these are everyday words: a communicator's `key`, a test's `PASS`, the shell's `PWD`.
     let in_company = regex!(r"(^|[_.-])(key|pass|pwd?|auth|cookie|pat|jwt|creds)\d*($|[_.-])");

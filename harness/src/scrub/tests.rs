@@ -36,6 +36,11 @@ fn secrets_go_by_their_name_or_their_shape() {
     for (text, expected) in [
         ("mpiexec env A=1 DB_PASSWORD='a b' app", "mpiexec env A=1 DB_PASSWORD=REDACTED app"),
         ("[0] LICENSE_KEY=two words", "[0] LICENSE_KEY=REDACTED"),
+        (
+            "SECRETKEY=a SSHPASS=b AWS_ACCESSKEY=c",
+            "SECRETKEY=REDACTED SSHPASS=REDACTED AWS_ACCESSKEY=REDACTED",
+        ),
+        ("MAX_TOKENS=4096\nfails at 4096", "MAX_TOKENS=REDACTED\nfails at 4096"),
         ("app --token abc -n 2", "app --token REDACTED -n 2"),
         ("mpirun --mca auth_key abc app", "mpirun --mca auth_key REDACTED app"),
         ("OPTS=--api-key=abc", "OPTS=--api-key=REDACTED"),
@@ -50,6 +55,18 @@ fn secrets_go_by_their_name_or_their_shape() {
     ] {
         assert_eq!(scrubbed(scrubber("a: 1", &[]), text), expected);
     }
+}
+
+#[test]
+fn a_secret_in_c_is_a_string_and_the_code_around_it_stays() {
+    let code =
+        "char password[] = \"hunter2hunter2\";\n#define API_KEY \"Tr0ub4dor3\"\nint token=rank+1;";
+    let mut scrubber = scrubber("a: 1", &[]);
+    scrubber.learn_from_code(code);
+    assert_eq!(
+        scrubber.source(code),
+        "char password[] = \"REDACTED\";\n#define API_KEY \"REDACTED\"\nint token=rank+1;"
+    );
 }
 
 #[test]

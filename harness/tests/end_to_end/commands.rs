@@ -243,7 +243,7 @@ fn junit_attaches_files_that_exist_relative_to_the_workspace() {
     };
     let names: Vec<_> =
         attachments().iter().map(|path| path.rsplit('/').next().unwrap().to_owned()).collect();
-    assert_eq!(names, ["output.txt", "stacks.txt", "command.txt", "rank-1.core.gz"]);
+    assert_eq!(names, ["output.txt", "stacks.txt", "mpi.txt", "command.txt", "rank-1.core.gz"]);
     let exist_under = |top: &Utf8Path| {
         attachments().iter().all(|path| !path.starts_with('/') && top.join(path).is_file())
     };

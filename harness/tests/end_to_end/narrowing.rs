@@ -122,11 +122,18 @@ fn a_variable_is_the_size_of_ones_own_program() {
 #[ignore = "slow: lab/test --full"]
 fn a_job_across_nodes_comes_down_to_one() {
     in_cluster(&[], |cluster| {
-        cluster.use_inventory(&cluster.rack(&["n1", "n2"], &["mpich"]));
+        let mut inventory = cluster.rack(&["n1", "n2"], &["mpich"]);
+        let mut node = inventory["hosts"]["n1"].clone();
+        node["setup"] = json!("export FROM_SETUP=1");
+        inventory["hosts"] = json!({"n[1-2]": node});
+        inventory["clusters"]["rack"]["hosts"] = json!("n[1-2]");
+        cluster.use_inventory(&inventory);
         let mut scenario = misbehaving(&["all-segv"]);
         scenario["matrix"]["nodes"] = json!(2);
         let found = narrow(&cluster.lab, &cluster.lab.run(scenario), &[], 0);
         assert_eq!([&found["nodes"], &found["first_bad_size"]], [&json!(1), &Value::Null]);
+        let script = cluster.lab.folder.join(found["script"].as_str().unwrap());
+        assert!(std::fs::read_to_string(script).unwrap().contains("export FROM_SETUP=1"));
         cluster.assert_left_clean(&["n1", "n2"]);
     });
 }

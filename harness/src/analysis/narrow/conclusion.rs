@@ -33,7 +33,8 @@ pub struct Smallest {
     pub needed: IndexMap<Setting, Without>,
     /// In a row, before a job is called good.
     pub passes: u32,
-    pub confidence: f64,
+    /// `None` if no smaller job passed.
+    pub confidence: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,7 +120,7 @@ impl<B: Bench> Search<B> {
             wait: wait.filter(|_| self.goal.is_hang),
             rate: tally.rate(),
             passes: self.ledger.passes_needed(&self.job, SURE),
-            confidence: 1.0 - SURE,
+            confidence: self.ledger.has_a_good_job().then_some(1.0 - SURE),
             failure,
             size,
             last_good_size,

@@ -105,6 +105,10 @@ impl Ledger {
         self.tallies.values_mut().for_each(|tally| tally.passed_before = tally.passed);
     }
 
+    pub fn has_a_good_job(&self) -> bool {
+        self.tallies.values().any(|tally| tally.passed > 0 && tally.failed == 0)
+    }
+
     pub fn forget_the_jobs(&mut self) {
         self.tallies.clear();
     }

@@ -7,6 +7,7 @@
 
 mod conclusion;
 mod job;
+mod last_words;
 mod ledger;
 mod patience;
 mod shape;
@@ -22,6 +23,7 @@ use indexmap::IndexMap;
 use crate::record::CaseResult;
 pub use conclusion::{Conclusion, SizeFinding, Smallest, Step, Without};
 pub use job::{Goal, Job, Setting, Size, Sizing};
+use last_words::LastWords;
 pub use ledger::OtherFailure;
 use ledger::{ENOUGH_FAILURES, Ledger};
 use patience::Patience;
@@ -48,6 +50,7 @@ pub struct Search<B> {
     job: Job,
     ledger: Ledger,
     patience: Patience,
+    last_words: LastWords,
     unfinished: Vec<Step>,
     /// Each further last round is another chance to be fooled, so it has to be stricter.
     rounds_overturned: u32,
@@ -74,6 +77,7 @@ impl<B: Bench> Search<B> {
             ledger: Ledger::default(),
             patience: Patience::new(&goal),
             unfinished: Step::ALL.to_vec(),
+            last_words: LastWords::default(),
             rounds_overturned: 0,
             fewer_ranks: None,
             element: None,
@@ -232,7 +236,12 @@ impl<B: Bench> Search<B> {
     /// Gives whether it failed in the same way.
     async fn attempt(&mut self, job: &Job, may_shorten: bool) -> Result<bool> {
         let wait = self.patience.wait(job).filter(|_| may_shorten);
-        let result = self.bench.attempt(job, wait).await?;
+        let mut result = self.bench.attempt(job, wait).await?;
+        if *job == self.goal.given {
+            self.last_words.learn(&result);
+        } else if !matches!(self.goal.sizing, Sizing::Known { .. }) {
+            self.last_words.tell_apart(&mut result);
+        }
         let is_same = ledger::is_same_failure(&result, &self.goal.signature);
         let was_hasty = self.patience.learn(job, &result, is_same, wait);
         let tally = self.ledger.tally_mut(job);

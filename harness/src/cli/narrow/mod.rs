@@ -49,6 +49,8 @@ impl Narrow {
             case.id
         );
 
+        ensure!(case.command.is_some(), "{} was never launched: {}", case.id, case.reason);
+
         // An earlier answer stays until there is a new one.
         let answers = run.folder.join(narrow::FOLDER);
         let scratch = fs::create_dir_all(&answers)
@@ -68,7 +70,7 @@ impl Narrow {
             let command =
                 reproducer.write(&smallest.job, &smallest.failure, smallest.wait, attempts)?;
             narrowing.command = Some(command);
-            publish(&mut narrowing, &run, &draft, &answers.join(&case.id))?;
+            publish(&mut narrowing, &stored, &draft, &answers.join(&case.id))?;
         }
         answer(|out| match self.json {
             true => writeln!(out, "{}", serde_json::to_string_pretty(&narrowing)?),
@@ -120,15 +122,19 @@ impl Narrow {
 /// Moves the draft into its place. The stored answer names no path, so that the run can be moved.
 fn publish(
     narrowing: &mut Narrowing,
-    run: &Run,
+    stored: &StoredCase,
     draft: &Utf8Path,
     folder: &Utf8Path,
 ) -> anyhow::Result<()> {
     fs::write(draft.join(narrow::FILE), serde_json::to_string_pretty(narrowing)? + "\n")?;
     drop(fs::remove_dir_all(folder));
     fs::rename(draft, folder).with_context(|| format!("cannot write {folder}"))?;
-    let (scenario, inventory) = (folder.join(reproducer::SCENARIO), inventory_to_name(run));
-    let revisions = run.header.inputs.revisions.iter().flat_map(|pair| ["--revision", pair]);
+    let (scenario, inventory) = (folder.join(reproducer::SCENARIO), inventory_to_name(stored.run));
+    // A branch may have moved on since.
+    let pinned = stored.install().and_then(|install| {
+        Some(format!("{}={}", install.name, install.built.as_ref()?.commit.as_ref()?))
+    });
+    let revisions = pinned.iter().flat_map(|pair| ["--revision", pair]);
     let flags = inventory.iter().flat_map(|path| ["-i", path.as_str()]).chain(revisions);
     narrowing.rerun =
         Some(script::words(["harness", "run", scenario.as_str()].into_iter().chain(flags)));

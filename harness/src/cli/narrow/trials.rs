@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use camino::Utf8PathBuf;
 
-use crate::analysis::narrow::{Bench, Job};
+use crate::analysis::narrow::{Bench, Job, Setting};
 use crate::cli::inputs::Checked;
 use crate::cli::recording::trial;
 use crate::record::{CaseResult, Input, Inputs, Verdict};
@@ -42,6 +42,10 @@ impl Bench for Trials<'_> {
 }
 
 impl Trials<'_> {
+    fn had_a_transport(&self) -> bool {
+        self.reproducer.given().settings.contains(&Setting::Transport)
+    }
+
     async fn run(&mut self, job: &Job, wait: Option<Duration>) -> anyhow::Result<CaseResult> {
         let scenario = Input::at(&self.reproducer.write_scenario(job, wait, 1)?);
         let inputs = Inputs { scenarios: vec![scenario], ..self.inputs.clone() };
@@ -49,7 +53,9 @@ impl Trials<'_> {
             // A job on fewer of Slurm's nodes has fewer hosts.
             Ok(checked) => checked.inventory.hosts.len().min(self.sites.len()),
             // Such as `{{ transport }}` in a job that has none.
-            Err(mistake) => {
+            Err(mistake)
+                if !job.settings.contains(&Setting::Transport) && self.had_a_transport() =>
+            {
                 let reason = mistake.to_string().lines().next().unwrap_or_default().to_owned();
                 return Ok(CaseResult {
                     verdict: Verdict::Skipped,
@@ -57,6 +63,7 @@ impl Trials<'_> {
                     ..CaseResult::default()
                 });
             }
+            Err(mistake) => return Err(mistake),
         };
         self.count += 1;
         let folder = self.scratch.join(self.count.to_string());

@@ -36,7 +36,9 @@ impl Files {
             let is_text = matches!(path.extension(), Some("txt" | "log"));
             let outcome = match check(run, path) {
                 _ if !is_text && !with_cores => continue,
-                _ if !path.starts_with(&own) => Err("it is not one of the case's files".into()),
+                _ if !path.starts_with(&own) && !path.starts_with("builds") => {
+                    Err("it is not one of the case's files".into())
+                }
                 Ok(file) if !is_text => {
                     files.binaries.push((path.clone(), file));
                     continue;

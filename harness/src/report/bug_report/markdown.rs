@@ -11,6 +11,7 @@ use crate::mpi::Access;
 use crate::report::diagnosis;
 use crate::report::markdown::text::{block, code, inline};
 use crate::report::text::counted;
+use crate::script;
 use crate::scrub::WITHHELD;
 use crate::survey::{HostFacts, Library};
 
@@ -38,8 +39,10 @@ impl BugReport<'_> {
 
     fn title(&self) -> String {
         let (stored, case) = (self.stored, &self.stored.case);
-        let mpi =
-            stored.install().map_or(stored.param("mpi").into(), |install| install.build.title());
+        let Some(install) = stored.install().filter(|install| install.error.is_none()) else {
+            return format!("{}: {}", stored.param("mpi"), case.reason);
+        };
+        let mpi = install.build.title();
         let failure = case.failures.first();
         let what =
             failure.and_then(|failure| failure.signal.clone()).map(|signal| format!(" ({signal})"));
@@ -170,6 +173,10 @@ impl BugReport<'_> {
                 "Launcher's version",
                 build.launcher_version.clone().filter(|own| Some(own) != build.version.as_ref()),
             ),
+            ("Built from", install.built.as_ref().map(ToString::to_string)),
+            ("Commit", install.built.as_ref().and_then(|built| built.commit.clone())),
+            ("Options given", install.built.as_ref().map(|built| script::words(&built.configure))),
+            ("Build steps", install.built.as_ref().map(|built| built.steps.join("; "))),
             ("Built for", target),
             ("Device", build.device.clone()),
             ("Launcher", Some(install.mpiexec.clone())),
@@ -273,8 +280,8 @@ impl BugReport<'_> {
         if let Some((core, program)) = stored {
             let executable = program.executable.as_ref().map_or("PROGRAM", |path| path.as_str());
             let sysroot = format!("set sysroot {}", program.sysroot);
-            let gdb = crate::script::words(["gdb", "-iex", &sysroot, executable, "core"]);
-            let command = format!("zcat {} >core && {gdb}", crate::script::quote(core.as_str()));
+            let gdb = script::words(["gdb", "-iex", &sysroot, executable, "core"]);
+            let command = format!("zcat {} >core && {gdb}", script::quote(core.as_str()));
             text += &format!(
                 "\nIt also has the cores, with their programs and libraries: {}\n",
                 code(&self.scrubber.text(&command))

@@ -73,6 +73,13 @@ impl<'a> BugReport<'a> {
         for (_, text) in self.files.evidence.iter().chain(&self.files.script) {
             self.scrubber.learn(text);
         }
+        for (name, text, _) in &self.files.sources {
+            // In C, what is assigned to `token` is an expression.
+            match name.extension() {
+                Some("c" | "h") => self.scrubber.learn_from_code(text),
+                _ => self.scrubber.learn(text),
+            }
+        }
         for (_, facts) in self.facts()? {
             privacy::learn_json(&mut self.scrubber, &facts);
         }

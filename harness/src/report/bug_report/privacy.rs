@@ -35,7 +35,7 @@ fn names(stored: &StoredCase, environment: &[(String, String)]) -> Names {
     let own = stored.hosts().into_iter().map(|host| host.name.as_str());
     let listed = inventory.entries().into_iter().map(|(name, _)| name);
     for name in own.chain(hosts.keys().map(String::as_str)).chain(listed) {
-        let entry = inventory.get(name);
+        let entry = stored.host_entry(name);
         let destination = names.add_user_of(entry.get("ssh").as_text().unwrap_or(name));
         let found = hosts.get(name).into_iter().flat_map(|host| [&*host.node, &host.address]);
         names.add_host(

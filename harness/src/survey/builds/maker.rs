@@ -46,6 +46,9 @@ impl Maker<'_> {
         let cache = self.connection.request(Script::new().call("tell_mpi", [&prefix])).await?;
         if cache.parts().has("ready") {
             built.state = State::Cached;
+            if self.order.effort == Effort::Build {
+                self.tell("Using the cached build of", &format!(", in {prefix}"));
+            }
         } else if self.order.effort == Effort::Build {
             if cache.parts().has("busy") {
                 self.tell("Waiting for another build of", "");
