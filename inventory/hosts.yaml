@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/inventory.json
 # This machine, with whatever MPIs are found on it. See examples/ and docs/inventory.md for more.
 hosts:
   here:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 # A debugger could not read the link map of MVAPICH's processes, on one vendor's kernel on x86-64 with
 # InfiniBand. The probe does what that debugger did, to each rank on every host. Give it hosts that differ:
 # the pattern then names the fact that parts those which fail from the rest, and the two transports show

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 name: imb
 description: The Intel MPI Benchmarks, point to point and collective.
 programs:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 # osu_bw under MPICH 3.0.3 with knem crashed at 2 MiB, the size from which knem copies by DMA, and
 # the crash moved with that threshold. This sends messages across it by knem, and by CMA and plain
 # shared memory as controls. Where there is no knem, those cases are skipped and say why; add

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 # NetPIPE under Open MPI 1.2 on Myrinet MX worked as a 64-bit program, and crashed in MPI_Init as a
 # 32-bit one. The cases with netpipe, mx/mtl and 2 nodes are that pair. Shared memory is the control. Add
 # `--require transport=mx` on a cluster that must have it.

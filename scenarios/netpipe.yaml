@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 name: netpipe
 description: NetPIPE's timing sweep and its integrity check, at sizes that are not powers of two.
 programs:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 # IMB under Open MPI 1.3, with 16 ranks on 4 nodes over openib, now and then crashed in MPI_Finalize after
 # its last result. The case with openib+sm is that job. The controls are the same without shared memory
 # and over TCP, and a bare start and stop on each host. For a rarer fault, soak:

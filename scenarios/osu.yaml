@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 name: osu
 description: The OSU micro-benchmarks, point to point, one-sided and collective.
 matrix:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 # The probes check every byte that they receive, and name the first wrong one. docs/probes.md says
 # what each does, and which faults they find in today's packages.
 name: portability

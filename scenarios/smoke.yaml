@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 name: smoke
 description: Does each MPI start, carry messages and stop? Needs nothing but the MPI and its compiler.
 matrix:

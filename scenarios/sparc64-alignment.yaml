@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/scenario.json
 # osu_latency under Open MPI 1.4 died of SIGBUS in its first barrier, on two SPARC nodes. The case with
 # osu_latency, sparc64, 64 bits and 2 nodes is that job. The rest show whether it takes SPARC, two nodes,
 # 64 bits or that program. Add `--require arch=sparc64` where there must be such a machine.

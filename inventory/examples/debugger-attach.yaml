@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # For scenarios/debugger-attach.yaml: one MPI on hosts that differ in one thing at a time.
 hosts:
   vendor-x86-64: &host

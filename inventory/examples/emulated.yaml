@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # One x86_64 runner that also tests i386 and s390x. lab/recipes/foreign-mpi makes such installs from
 # Debian's packages. `arch` and `bits` choose among them by what their binaries are.
 hosts:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # Fedora keeps each MPI behind an environment module. An install's `setup` runs in a shell of its
 # own, so one module never leaks into another install.
 hosts:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # For scenarios/knem.yaml: one machine with the knem module loaded and a DMA engine.
 hosts:
   smp:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # For scenarios/mx-32bit.yaml: two Myrinet nodes, with a build of Open MPI and NetPIPE for each word size.
 hosts:
   myri1: &myrinet

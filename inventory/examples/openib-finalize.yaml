@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # For scenarios/openib-finalize.yaml: four nodes with OFED, which installs IMB under its Open MPI.
 hosts:
   ib1: &node

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # Two SPARC machines that have an MPI, but no compiler and no debugger. Their programs are
 # cross-built on this machine, and their cores are unwound here.
 hosts:

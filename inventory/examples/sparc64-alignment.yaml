@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/inventory.json
 # For scenarios/sparc64-alignment.yaml: two SPARC nodes, and this machine as the control.
 hosts:
   here:

@@ -16,6 +16,10 @@ macro_rules! starters {
 
 const STARTERS: &[(&str, &str)] = starters![
     "inventory/hosts.yaml",
+    "schemas/inventory.json",
+    "schemas/known.json",
+    "schemas/policy.json",
+    "schemas/scenario.json",
     "scenarios/smoke.yaml",
     "scenarios/osu.yaml",
     "scenarios/imb.yaml",
@@ -30,7 +34,7 @@ const STARTERS: &[(&str, &str)] = starters![
     "scenarios/examples/ring.c",
 ];
 
-/// Write starter scenarios and an inventory of this machine. No file is ever replaced
+/// Write starter scenarios, an inventory of this machine and schemas for editors. No file is ever replaced
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  harness init && harness run scenarios/knem.yaml")]
 pub struct Init {

@@ -4,6 +4,7 @@ mod bisect;
 mod bug_report;
 mod builds;
 mod compare;
+mod completions;
 mod debug;
 mod doctor;
 mod exit;
@@ -12,12 +13,14 @@ mod init;
 mod inputs;
 mod interrupts;
 mod list;
+mod man;
 mod narrow;
 mod plan;
 mod prune;
 mod recording;
 mod report;
 mod run;
+mod schema;
 mod signoff;
 mod triage;
 
@@ -33,7 +36,15 @@ use exit::Exit;
 /// Runs MPI programs across MPIs, transports and architectures, and says which rank died, where and
 /// from which message size.
 #[derive(Parser)]
-#[command(name = "harness", version)]
+#[command(
+    name = "harness",
+    version,
+    after_help = "Examples:
+  harness init && harness run scenarios/knem.yaml
+  harness triage build.log
+
+NO_COLOR=1 turns colour off, and CLICOLOR_FORCE=1 keeps it in a CI log"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -58,6 +69,9 @@ enum Command {
     Signoff(signoff::Signoff),
     List(list::List),
     Prune(prune::Prune),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 /// Runs the command named by the process's arguments.
@@ -86,6 +100,9 @@ pub fn main() -> ExitCode {
         Command::Signoff(signoff) => signoff.execute(),
         Command::List(list) => list.execute(),
         Command::Prune(prune) => prune.execute(),
+        Command::Schema(schema) => schema.execute(),
+        Command::Completions(completions) => completions.execute(),
+        Command::Man(man) => man.execute(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         complain(&error);
@@ -122,5 +139,26 @@ fn answer(
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn each_commands_help_has_examples_of_it_that_parse() {
+        for command in Arguments::command().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples = regex::regex!(r"(?m)(?:^  |[|&] )(harness (?:\\\n|[^|&>\n])*)");
+            let examples = examples.captures_iter(&help).map(|it| shlex::split(&it[1]).unwrap());
+            let examples: Vec<_> = examples.collect();
+            assert!(examples.iter().any(|words| words[1] == command.get_name()), "{help}");
+            for words in examples {
+                Arguments::try_parse_from(&words).map(drop).unwrap_or_else(|it| panic!("{it}"));
+            }
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! A process that failed by itself, as `run.json` and `triage --json` give it.
 
 use camino::Utf8PathBuf;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One failed process. What is not known is `None`, never guessed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Failure {
     pub kind: FailureKind,
@@ -35,6 +36,7 @@ pub struct Failure {
     pub hint: Option<String>,
     pub signature: Option<String>,
     /// Relative to the run's folder.
+    #[schemars(with = "Option<String>")]
     pub core: Option<Utf8PathBuf>,
     /// Why there is no whole core, and how to get one.
     pub core_note: Option<String>,
@@ -42,7 +44,7 @@ pub struct Failure {
     pub frames: Vec<Frame>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
     /// A fatal signal other than SIGABRT.
@@ -64,7 +66,9 @@ pub enum FailureKind {
 }
 
 /// How far a rank had come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     /// Before `MPI_Init` returned.
@@ -76,7 +80,7 @@ pub enum Phase {
     Exit,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Frame {
     pub function: Option<String>,
@@ -95,7 +99,7 @@ pub struct Frame {
 }
 
 /// The ranks of a hung job that wait in the same place.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StackGroup {
     pub ranks: Vec<u32>,

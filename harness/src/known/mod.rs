@@ -3,6 +3,7 @@
 use camino::Utf8Path;
 use itertools::Itertools;
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -16,11 +17,12 @@ use crate::yaml::{self, Mistake, Node};
 pub struct KnownIssues(Vec<Entry>);
 
 /// What a run keeps of an issue that explained a failure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KnownIssue {
     pub title: Option<String>,
     pub link: String,
     /// The last day on which it holds, in UTC.
+    #[schemars(with = "Option<String>")]
     pub expires: Option<Date>,
 }
 

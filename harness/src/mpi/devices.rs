@@ -1,12 +1,13 @@
 //! What a transport needs of the host, whichever MPI drives it.
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::transport::{Memory, Network, Route};
 
 /// What a host has that transports need. Stored with the run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Devices {
     /// `/dev/knem`.
@@ -21,7 +22,7 @@ pub struct Devices {
     pub ptrace_scope: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     #[default]
@@ -31,7 +32,7 @@ pub enum Access {
     Usable,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InfinibandPort {
     /// `mlx4_0/1`.
     pub name: String,

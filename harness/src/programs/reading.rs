@@ -1,6 +1,7 @@
 //! What comes back from a program, and what it means.
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rows;
@@ -42,7 +43,7 @@ pub struct WrongData {
     pub message: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measurement {
     /// `osu_bw`, `PingPong`.
     pub table: String,

@@ -5,6 +5,7 @@ use std::fmt;
 use camino::Utf8PathBuf;
 use indexmap::IndexMap;
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Timing;
@@ -17,7 +18,7 @@ use crate::statistics::Rate;
 use crate::survey::Library;
 use crate::target::ByteOrder;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CaseResult {
     pub id: String,
@@ -87,12 +88,14 @@ pub struct CaseResult {
     /// The end of what a failing attempt printed.
     pub excerpt: Option<String>,
     /// Its files, relative to the run's folder.
+    #[schemars(with = "Vec<String>")]
     pub evidence: Vec<Utf8PathBuf>,
     /// For each stored core, the program that left it, under `sysroots/`.
+    #[schemars(with = "IndexMap<String, StoredProgram>")]
     pub executables: IndexMap<Utf8PathBuf, StoredProgram>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FailedAttempt {
     /// Counted from 1.
@@ -103,11 +106,12 @@ pub struct FailedAttempt {
     pub failures: Vec<Failure>,
     pub stacks: Vec<StackGroup>,
     /// Its files, relative to the run's folder.
+    #[schemars(with = "Vec<String>")]
     pub evidence: Vec<Utf8PathBuf>,
 }
 
 /// The same case in a baseline run, or under the other install of an interleaved pair.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Counterpart {
     /// For a legend.
@@ -116,14 +120,27 @@ pub struct Counterpart {
 }
 
 /// Paths relative to the run's folder.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StoredProgram {
+    #[schemars(with = "String")]
     pub sysroot: Utf8PathBuf,
+    #[schemars(with = "Option<String>")]
     pub executable: Option<Utf8PathBuf>,
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {

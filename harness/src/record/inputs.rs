@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Verdict};
@@ -14,13 +15,14 @@ use crate::scenario::{Margins, Repetition};
 use crate::script;
 use crate::survey::InstallFacts;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Inputs {
     pub scenarios: Vec<Input>,
     /// `None` for this machine.
     pub inventory: Option<Input>,
     /// Where the inventory stood. An `ssh_config` is not copied, and stays relative to that.
+    #[schemars(with = "Option<String>")]
     pub inventory_folder: Option<Utf8PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<Input>,
@@ -42,13 +44,14 @@ pub struct Inputs {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retried: Option<EarlierRun>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub shard: Option<Shard>,
     /// In place of the scenarios' own.
     #[serde(flatten)]
     pub repetition: Repetition,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Input {
     /// The scenario's name.
@@ -61,18 +64,22 @@ pub struct Input {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_sides: bool,
     /// As it was typed.
+    #[schemars(with = "String")]
     pub typed: Utf8PathBuf,
     /// Relative to the run's folder.
+    #[schemars(with = "String")]
     pub stored: Utf8PathBuf,
     /// Where to read it now: the user's own file, or an earlier run's copy.
     #[serde(skip)]
     pub path: Utf8PathBuf,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EarlierRun {
+    #[schemars(with = "String")]
     pub folder: Utf8PathBuf,
     /// This tells it from every other run, wherever it is moved.
+    #[schemars(with = "String")]
     pub started: Timestamp,
 }
 

@@ -3,25 +3,36 @@
 use std::io::Write;
 
 use indexmap::IndexSet;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
 use super::Findings;
 use crate::analysis::compare::Comparison;
 use crate::analysis::patterns::Pattern;
-use crate::record::{FORMAT, Inputs, Run};
+use crate::record::{CaseResult, FORMAT, Inputs, Run};
 use crate::survey::HostFacts;
 
-#[derive(Serialize)]
+/// Beside `run.json`, which names it, so that editors find it.
+pub const SCHEMA_FILE: &str = "run.schema.json";
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "A run of the MPI regression harness")]
 struct Document<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'a str,
     format: u32,
     complete: bool,
     harness: &'a str,
+    #[schemars(with = "String")]
     started: jiff::Timestamp,
+    #[schemars(with = "Option<String>")]
     finished: Option<jiff::Timestamp>,
     inputs: &'a Inputs,
     hosts: Vec<&'a HostFacts>,
     #[serde(serialize_with = "cases")]
+    #[schemars(with = "Vec<CaseResult>")]
     cases: &'a Run,
     notes: &'a IndexSet<String>,
     patterns: &'a [Pattern],
@@ -32,6 +43,7 @@ struct Document<'a> {
 pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
     let run = &findings.run;
     let document = Document {
+        schema: SCHEMA_FILE,
         format: FORMAT,
         complete: run.is_complete(),
         harness: &run.header.harness,
@@ -46,6 +58,11 @@ pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
     };
     serde_json::to_writer_pretty(&mut *file, &document)?;
     Ok(writeln!(file)?)
+}
+
+pub fn schema() -> String {
+    let generator = SchemaSettings::draft07().for_serialize().into_generator();
+    format!("{:#}\n", generator.into_root_schema_for::<Document>().as_value())
 }
 
 fn cases<S: Serializer>(run: &Run, serializer: S) -> Result<S::Ok, S::Error> {

@@ -8,7 +8,7 @@ pub mod diagnosis;
 pub mod doctor;
 mod groups;
 mod html;
-mod json;
+pub mod json;
 mod junit;
 pub mod markdown;
 pub mod narrow;
@@ -67,6 +67,8 @@ impl Findings {
 pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Findings> {
     // What a CI server reads comes first, in case the harness is killed meanwhile.
     let findings = refresh(folder)?;
+    let schema = json::schema();
+    record::replace(&folder.join(json::SCHEMA_FILE), |file| Ok(write!(file, "{schema}")?))?;
     let overview = Overview::of(&findings)?;
     record::replace(&folder.join("summary.md"), |file| markdown::summary::write(&overview, file))?;
     record::replace(&folder.join("measurements.csv"), |file| csv::write(&findings.run, file))?;

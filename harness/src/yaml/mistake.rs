@@ -32,7 +32,7 @@ impl Mistake {
 
 /// Says that `typed` is no known `kind`, and suggests the nearest one or lists them all.
 pub fn unknown<'a>(kind: &str, typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 20;
+    const MOST_LISTED: usize = 24;
     let known = known.into_iter().collect_vec();
     let lowered = typed.chars().take(64).collect::<String>().to_lowercase();
     let nearest = known

@@ -11,6 +11,7 @@ mod timing;
 mod wording;
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::record::{Pace, Slowdown, Timing};
@@ -18,7 +19,7 @@ pub use brief::Brief;
 pub use matching::{Match, matches};
 pub use timing::{Judge, looks};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Comparison {
     /// The base, for a person.
     pub base: String,
@@ -32,7 +33,7 @@ pub struct Comparison {
     pub changes: Vec<Change>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Change {
     pub kind: ChangeKind,
     /// The case's id in the later run, unless that lacks it.
@@ -46,7 +47,7 @@ pub struct Change {
     pub slowdowns: Vec<Slowdown>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     NewFailure,

@@ -16,6 +16,7 @@ mod wording;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::record::CaseResult;
@@ -26,7 +27,7 @@ use search::Term;
 use table::{Bug, Table};
 use trials::Trials;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Pattern {
     pub signature: String,
     /// Every key must hold, each by any one of its values.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use regex::regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::reason;
@@ -12,7 +13,7 @@ use crate::inventory::{Build, Source};
 
 const EXCERPT_LINES: usize = 12;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Built {
     pub state: State,
@@ -33,7 +34,7 @@ pub struct Built {
     pub log: Option<Arc<str>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     /// Nothing has asked for it.
