@@ -3,6 +3,7 @@
 
 mod analysis;
 mod baseline;
+mod checksum;
 mod cli;
 mod evidence;
 mod inventory;
@@ -24,6 +25,7 @@ mod spelling;
 mod statistics;
 mod survey;
 mod target;
+mod text;
 mod yaml;
 
 pub use cli::main;

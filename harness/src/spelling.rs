@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 const LONGEST_NAME: usize = 100;
 const LONGEST_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -78,6 +80,25 @@ pub fn identifier(text: &str) -> Result<String, String> {
         ));
     }
     Ok(text.to_owned())
+}
+
+/// Says that `typed` is no known `kind`, and suggests the nearest one or lists them all.
+pub fn unknown<'a>(kind: &str, typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 24;
+    let known = known.into_iter().collect_vec();
+    let lowered = typed.chars().take(64).collect::<String>().to_lowercase();
+    let nearest = known
+        .iter()
+        .map(|name| (strsim::damerau_levenshtein(&lowered, &name.to_lowercase()), name))
+        .min_by_key(|(distance, _)| *distance)
+        .filter(|(distance, _)| *distance <= lowered.len().div_ceil(3));
+    match nearest {
+        Some((_, name)) => format!("unknown {kind} `{typed}`; did you mean `{name}`?"),
+        None if known.is_empty() || known.len() > MOST_LISTED => {
+            format!("unknown {kind} `{typed}`")
+        }
+        None => format!("unknown {kind} `{typed}`; expected one of: {}", known.join(", ")),
+    }
 }
 
 #[cfg(test)]

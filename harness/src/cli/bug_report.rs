@@ -6,8 +6,8 @@ use super::failed_case::FailedCase;
 use super::{Exit, answer};
 use crate::report::Findings;
 use crate::report::bug_report::{self, Options};
-use crate::report::text::one_line;
 use crate::reproducer::StoredCase;
+use crate::text::one_line;
 
 const CORES: &str = "the archive holds cores. A core is a process's memory, with its environment, its \
     secrets and the names of its host and user, and cannot be scrubbed. Send it privately.";

@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use crate::inventory::{self, Inventory, Source};
 use crate::plan::Case;
-use crate::report::text::one_line;
-use crate::yaml::unknown;
+use crate::spelling::unknown;
+use crate::text::one_line;
 
 /// On standard error, which leaves standard output to the answer.
 pub fn tell(news: &str) {

@@ -5,8 +5,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use crate::record::{CaseResult, Run};
-use crate::report::text::counted;
-use crate::yaml::unknown;
+use crate::spelling::unknown;
+use crate::text::counted;
 
 const MOST_LISTED: usize = 20;
 

@@ -10,11 +10,11 @@ use itertools::Itertools;
 use super::builds;
 use crate::inventory::{self, Inventory};
 use crate::known::KnownIssues;
-use crate::plan::{self, Filters, Plan, Shard, World};
+use crate::plan::{self, Filters, Plan, World};
 use crate::record::{Input, Inputs};
-use crate::scenario::{self, ProgramKind, Scenario, Selector};
+use crate::scenario::{self, ProgramKind, Scenario, Selector, Shard};
+use crate::spelling::unknown;
 use crate::survey::{self, Effort, InstallFacts, Order, Site, Wants};
-use crate::yaml::unknown;
 
 const DEFAULT_INVENTORY: &str = "inventory/hosts.yaml";
 

@@ -30,7 +30,7 @@ use std::process::ExitCode;
 use clap::{ArgAction, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::report::text::printable;
+use crate::text::printable;
 use exit::Exit;
 
 /// Runs MPI programs across MPIs, transports and architectures, and says which rank died, where and

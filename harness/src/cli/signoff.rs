@@ -1,21 +1,20 @@
 use std::fs;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::Write;
 
 use anyhow::{Context, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use sha2::{Digest, Sha256};
 
 use super::{Exit, answer, complain};
 use crate::analysis::signoff::{self, GivenRun, Observer};
 use crate::baseline::Baseline;
 use crate::known::KnownIssues;
-use crate::policy;
 use crate::record::{self, Run, shelf};
 use crate::report::signoff::{HashedFile, Record};
-use crate::report::text::one_line;
+use crate::text::one_line;
+use crate::{checksum, policy};
 
 const RECORDS: &str = "signoffs";
 const JSON: &str = "signoff.json";
@@ -96,21 +95,25 @@ impl Signoff {
 fn read(typed: &Utf8Path, observer: &Observer) -> anyhow::Result<GivenRun> {
     let folder = record::lasting_name(typed).components().collect::<Utf8PathBuf>();
     let run = Run::open(&folder)?;
-    let sha256 = hashed(&folder.join(record::JOURNAL))?.sha256;
     let baseline = Baseline::of(&run)?.map(|baseline| baseline.run);
-    observer.run(&run, baseline.as_ref(), sha256).with_context(|| format!("{folder} is damaged"))
+    let cases = |run: &Run| -> anyhow::Result<Vec<_>> {
+        let cases = run.cases().map_ok(|case| observer.case(&case, &run.hosts));
+        cases.try_collect().with_context(|| format!("{folder} is damaged"))
+    };
+    Ok(GivenRun {
+        sha256: hashed(&folder.join(record::JOURNAL))?.sha256,
+        started: run.header.started,
+        finished: run.finished,
+        complete: run.is_complete(),
+        cases: cases(&run)?,
+        baseline: baseline.as_ref().map(cases).transpose()?.unwrap_or_default(),
+        folder: run.folder,
+        inputs: run.header.inputs,
+        notes: run.notes.into_iter().collect(),
+    })
 }
 
 fn hashed(path: &Utf8Path) -> anyhow::Result<HashedFile> {
-    let digest = || -> io::Result<_> {
-        let (mut file, mut digest) = (BufReader::new(fs::File::open(path)?), Sha256::new());
-        while let bytes @ [_, ..] = file.fill_buf()? {
-            digest.update(bytes);
-            let length = bytes.len();
-            file.consume(length);
-        }
-        Ok(hex::encode(digest.finalize()))
-    };
-    let sha256 = digest().with_context(|| format!("cannot read {path}"))?;
+    let sha256 = checksum::of_file(path).with_context(|| format!("cannot read {path}"))?;
     Ok(HashedFile { path: path.to_owned(), sha256 })
 }

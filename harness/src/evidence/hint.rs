@@ -31,7 +31,8 @@ pub fn explain(failure: &Failure) -> Option<String> {
     from_message.map(str::to_owned).or_else(|| explain_signal(failure))
 }
 
-/// Whether a failure's last words say only that another process went away.
+/// Whether a failure's last words say only that another process went away. A cause of its own,
+/// which comes earlier in the table, outranks that.
 pub fn blames_a_peer(failure: &Failure) -> bool {
     failure.message.as_deref().and_then(explain_message) == Some(LOST_PEER)
 }

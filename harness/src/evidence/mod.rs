@@ -8,6 +8,7 @@ pub mod hang;
 pub mod hint;
 pub mod job;
 pub mod logs;
+pub mod outcome;
 pub mod reason;
 pub mod signal;
 pub mod signature;

@@ -132,20 +132,3 @@ pub fn frame(frame: &Frame) -> String {
         (None, source, module) => source.or(module).unwrap_or("??".into()),
     }
 }
-
-/// The line of a build's log that says what is wrong.
-pub fn compiler_complaint(log: &str) -> String {
-    let telling = [
-        "fatal error",
-        "cannot find",
-        "not found",
-        "No such file",
-        "wrong format",
-        "undefined reference",
-        "error",
-    ];
-    let lines =
-        || log.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("$ "));
-    let line = telling.iter().find_map(|words| lines().find(|line| line.contains(words)));
-    format!("{:.300}", line.or(lines().next_back()).unwrap_or("it failed without a word"))
-}

@@ -10,10 +10,10 @@ use regex::Regex;
 
 use super::failure::{Failure, FailureKind, Phase, StackGroup};
 use super::job::{JobRecord, Overdue, RankRecord};
+use super::outcome::Verdict;
 use super::{hang, hint, logs, reason, signature, unwinders};
 use crate::mpi::{self, Proof};
 use crate::programs::Reading;
-use crate::record::Verdict;
 
 /// One attempt: what was asked of it, and what it showed.
 pub struct Trial<'a> {

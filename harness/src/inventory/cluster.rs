@@ -6,8 +6,8 @@ use camino::Utf8Path;
 use itertools::Itertools;
 
 use super::{Cluster, Host, Slurm, hostfile, ranges};
-use crate::spelling;
-use crate::yaml::{Mistake, Node, unknown};
+use crate::spelling::{self, unknown};
+use crate::yaml::{Mistake, Node};
 
 const LARGEST_HOSTFILE: u64 = 16 << 20;
 

@@ -5,8 +5,8 @@ use indexmap::IndexSet;
 
 use super::ranges::{self, MOST_HOSTS, Pattern};
 use super::{Host, Install, Inventory, Ssh, build, cluster};
-use crate::spelling;
-use crate::yaml::{self, Fields, Mistake, Node, unknown};
+use crate::spelling::{self, unknown};
+use crate::yaml::{self, Fields, Mistake, Node};
 
 /// Paths on the controller are relative to `folder`.
 pub fn load(path: &Utf8Path, folder: &Utf8Path) -> Result<Inventory, Mistake> {

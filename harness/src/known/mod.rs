@@ -3,28 +3,16 @@
 use camino::Utf8Path;
 use itertools::Itertools;
 use jiff::civil::Date;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::evidence::failure::Failure;
 use crate::evidence::{reason, signature};
-use crate::record::{CaseResult, Verdict};
+use crate::record::{CaseResult, KnownIssue, Verdict};
 use crate::scenario::{Selector, Subject};
 use crate::yaml::{self, Mistake, Node};
 
 #[derive(Default)]
 pub struct KnownIssues(Vec<Entry>);
-
-/// What a run keeps of an issue that explained a failure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct KnownIssue {
-    pub title: Option<String>,
-    pub link: String,
-    /// The last day on which it holds, in UTC.
-    #[schemars(with = "Option<String>")]
-    pub expires: Option<Date>,
-}
 
 struct Entry {
     issue: KnownIssue,
@@ -211,19 +199,6 @@ fn words_of_a_reason(text: &str) -> Result<WildMatch, String> {
         return Err("this would accept any failure; give some words of its reason".into());
     }
     Ok(WildMatch::new_case_insensitive(&format!("*{}*", text.trim())))
-}
-
-impl KnownIssue {
-    pub fn has_expired(&self, today: Date) -> bool {
-        self.expires.is_some_and(|last_day| last_day < today)
-    }
-}
-
-impl std::fmt::Display for KnownIssue {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let until = self.expires.map(|day| format!("until {day}"));
-        f.write_str(&self.title.iter().chain([&self.link]).chain(&until).join(", "))
-    }
 }
 
 #[cfg(test)]

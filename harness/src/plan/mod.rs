@@ -9,7 +9,6 @@ mod places;
 mod prepare;
 mod recipe;
 mod require;
-mod shard;
 #[cfg(test)]
 mod tests;
 mod unbuilt;
@@ -22,7 +21,7 @@ use itertools::{Itertools, iproduct};
 
 use crate::inventory::Inventory;
 use crate::record::Verdict;
-use crate::scenario::{MAX_CASES, Scenario, Selector};
+use crate::scenario::{MAX_CASES, Scenario, Selector, Shard};
 use crate::survey::{HostFacts, Site};
 pub use abilities::{Abilities, abilities, wants_everything};
 pub use case::{Case, Executable, Fate, Node, Work};
@@ -31,7 +30,6 @@ pub use pairs::{Partners, partners};
 pub use places::{check_names, hosts_in_use};
 pub use recipe::{Recipe, needs_a_builder, sanitizer_flags};
 pub use require::Requirement;
-pub use shard::Shard;
 pub use unbuilt::{Unbuilt, builds_in_use};
 pub use wants::wants;
 
@@ -119,7 +117,7 @@ impl Plan {
     /// Requirements have been settled for the whole plan. Whether a case skips once it has started
     /// is left to the shards that run one.
     fn cut_to(mut self, shard: Shard) -> Self {
-        self.cases.retain(|case| shard.holds(case));
+        self.cases.retain(|case| shard.holds(&case.subject()));
         let runnable = || self.cases.iter().filter(|case| case.work().is_some());
         self.requirements.retain(|requirement| runnable().any(|case| requirement.matches(case)));
         self

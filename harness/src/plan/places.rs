@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use crate::inventory::{Cluster, Inventory};
 use crate::scenario::{Scenario, Where};
-use crate::yaml::{Mistake, Node, unknown};
+use crate::spelling::unknown;
+use crate::yaml::{Mistake, Node};
 
 #[derive(Clone)]
 pub struct Place<'a> {

@@ -85,7 +85,7 @@ impl<'a> Cell<'a> {
             identify(&identity).0
         });
         let is_a_name = |family: &&String| {
-            footing.as_ref().is_ok_and(|footing| footing.host.install(family).is_some())
+            footing.as_ref().is_ok_and(|footing| footing.host.has_install_named(family))
         };
         let family = install.map(|install| &install.build.family);
         Case {

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::World;
 use super::executable::Variant;
-use crate::scenario::{Sources, Steps};
+use crate::scenario::Sources;
 use crate::survey::{Found, HostFacts, InstallFacts};
 
 #[derive(Clone)]
@@ -63,17 +63,10 @@ pub fn program(
     if let Some(Err(why)) = builder.samples.get(&sanitizers).filter(|_| !sanitize.is_empty()) {
         return Err(format!("{} cannot build with {}: {why}", builder.name, sanitizers[0]));
     }
-    let executable = match &sources.steps {
-        Steps::Compile { files, .. } => files
-            .iter()
-            .find(|file| *file != "probe.c")
-            .or(files.first())
-            .map(|file| file.trim_end_matches(".c")),
-        Steps::Own { executable, .. } => Some(executable.as_str()),
-    };
+    let executable = sources.steps.executable().unwrap_or("program");
     let flags = [variant.flags.clone(), sanitizers].concat();
     let compiler = builder.mpicc.clone().unwrap_or_default();
-    Ok(Recipe::new(sources, (index, builder), compiler, flags, executable.unwrap_or("program")))
+    Ok(Recipe::new(sources, (index, builder), compiler, flags, executable))
 }
 
 /// `None` where there is no compiler at all. It links no MPI, so the host's own `cc` will do.

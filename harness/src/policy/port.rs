@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+use crate::spelling::unknown;
 use crate::target::{Abi, Arch, Bits, ByteOrder, Target};
-use crate::yaml::unknown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Port {

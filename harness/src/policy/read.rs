@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::{Axis, Block, Exception, MAX_CELLS, Policy, Port, Value, Wanted, Weakness};
 use crate::programs::Known;
 use crate::scenario::{self, AXES, Selector};
-use crate::spelling;
-use crate::yaml::{self, Fields, Mistake, Node, unknown};
+use crate::spelling::{self, unknown};
+use crate::yaml::{self, Fields, Mistake, Node};
 
 const KEYS: &[&str] =
     &["candidate", "base", "version", "checksums", "known", "accept", "require", "except"];

@@ -52,6 +52,12 @@ trait Suite: Sync {
         Origin::Installed { file_names: locations::packaged_names(name) }
     }
 
+    /// The options that win over a scenario's `sizes`. Each takes a value.
+    fn size_options(&self) -> Vec<&'static str>;
+
+    /// Collectives cut their messages up, so only these tables show what size really travelled.
+    fn point_to_point_tables(&self) -> &'static [&'static str];
+
     fn invocation(&self, job: Job) -> Result<Invocation, String>;
 
     /// Puts what the output says into `reading`. The error is why it is not that of a whole run.
@@ -95,6 +101,18 @@ impl Known {
 
     pub fn origin(&self) -> Origin {
         self.suite.origin(self.name)
+    }
+
+    pub fn size_options(&self) -> Vec<&'static str> {
+        self.suite.size_options()
+    }
+
+    /// The largest message that is sure to have travelled whole.
+    pub fn largest_message(&self, reading: &Reading) -> Option<u64> {
+        let tables = self.suite.point_to_point_tables();
+        let rows = reading.measurements.iter();
+        let sent = rows.filter(|row| row.ranks > 1 && tables.contains(&row.table.as_str()));
+        sent.filter_map(|row| row.size).max()
     }
 
     /// `markers` are the [`DIALECT_MARKERS`] that its binary holds. The error is an unmet need.

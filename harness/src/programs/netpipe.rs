@@ -1,8 +1,10 @@
 //! NetPIPE 3.7 and 5.x, which share a name and a way of choosing sizes, and little else.
 
+use regex::regex;
+
 use super::reading::{MEBI_IN_MEGA, Metric, no_results};
 use super::request::{Job, Ranks};
-use super::rows::{lines_of_all, pattern};
+use super::rows::lines_of_all;
 use super::{Invocation, Origin, RankOutput, Reading, Request, Suite, locations};
 
 /// How 5.x begins its last line. 3.7 has none.
@@ -66,6 +68,17 @@ impl Suite for NetPipe {
         let mut file_names = locations::packaged_names("NPmpi");
         file_names.extend(["NPopenmpi", "NPmpich2", "NPmpich"].map(String::from));
         Origin::Installed { file_names }
+    }
+
+    fn size_options(&self) -> Vec<&'static str> {
+        [VERSION_3, VERSION_5]
+            .iter()
+            .flat_map(|it| [it.start, it.end, it.perturbation].concat())
+            .collect()
+    }
+
+    fn point_to_point_tables(&self) -> &'static [&'static str] {
+        &["netpipe"]
     }
 
     fn invocation(&self, job: Job) -> Result<Invocation, String> {
@@ -137,7 +150,7 @@ impl Suite for NetPipe {
         let gave_up = is_short
             && last.microseconds.is_some_and(|time| time >= version.patience_in_microseconds);
         let is_whole = match is_version_5(job) {
-            true => pattern!(r"Completed with .* latency\n").is_match(progress),
+            true => regex!(r"Completed with .* latency\n").is_match(progress),
             false => !is_short || gave_up,
         };
         match (is_whole, is_short) {
@@ -244,9 +257,9 @@ struct Row {
 }
 
 fn rows_in(progress: &str, version: &Version, sizes: &[u64]) -> Vec<Row> {
-    let announcement = pattern!(r"([0-9]+): +([0-9.]+) +(bytes|[KMG]?B) +[0-9]+ times -->");
-    let timing = pattern!(r"([0-9.]+|inf) +([KMGT]?)bps +in +([0-9.]+) +([num]?)secs?\b.*\n");
-    let failures = pattern!(r"([0-9]+) failures.*\n|Integrity check passed\n");
+    let announcement = regex!(r"([0-9]+): +([0-9.]+) +(bytes|[KMG]?B) +[0-9]+ times -->");
+    let timing = regex!(r"([0-9.]+|inf) +([KMGT]?)bps +in +([0-9.]+) +([num]?)secs?\b.*\n");
+    let failures = regex!(r"([0-9]+) failures.*\n|Integrity check passed\n");
 
     // Whatever the MPI prints during the transfers comes between an announcement and its results.
     let rows = announcement.captures_iter(progress).zip(announcement.split(progress).skip(1));

@@ -79,6 +79,14 @@ impl Suite for Probes {
         }
     }
 
+    fn size_options(&self) -> Vec<&'static str> {
+        vec!["--min", "--max"]
+    }
+
+    fn point_to_point_tables(&self) -> &'static [&'static str] {
+        &["bandwidth", "latency"]
+    }
+
     fn invocation(&self, job: Job) -> Result<Invocation, String> {
         job.need_ranks(Ranks::AtLeast(2))?;
         job.need_numbers_to_fit_an_int()?;

@@ -1,20 +1,12 @@
 //! Gets a program's own lines out of a stream that the MPI writes to as well.
 
-use super::RankOutput;
+use regex::regex;
 
-/// A pattern that is compiled on first use.
-macro_rules! pattern {
-    ($pattern:literal) => {{
-        static COMPILED: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is valid"));
-        &*COMPILED
-    }};
-}
-pub(super) use pattern;
+use super::RankOutput;
 
 /// Cuts out each log line whose start can be recognised, newline and all, which mends the line that it fell into.
 pub fn without_diagnostics(output: &RankOutput) -> RankOutput {
-    let diagnostic = pattern!(
+    let diagnostic = regex!(
         r"(?x)
         (?: \[[0-9]+\.[0-9]+\]\ \[                  # UCX
           | \[[A-Za-z0-9_.-]+:[0-9]+[0-9:\ ]*\]     # Open MPI, and UCX on a signal
@@ -23,7 +15,7 @@ pub fn without_diagnostics(output: &RankOutput) -> RankOutput {
         ) .* \n?"
     );
     // NetPIPE 5 prints in colour, and Open MPI gives its ranks a terminal.
-    let terminal_code = pattern!(r"\x1b\[[0-9;]*m|\r");
+    let terminal_code = regex!(r"\x1b\[[0-9;]*m|\r");
     let clean =
         |text| terminal_code.replace_all(&diagnostic.replace_all(text, ""), "").into_owned();
     RankOutput { stdout: clean(&output.stdout), stderr: clean(&output.stderr) }
@@ -55,7 +47,7 @@ impl RowJoiner {
     /// The fields of the row that this line ends, if it has at least `width` of them.
     pub fn feed(&mut self, line: &str, width: usize) -> Option<Vec<String>> {
         let fields_at_start =
-            pattern!(r"^(?:[ \t]|-?(?:[0-9.]+|inf\b|nan\b)|(?:Pass|Fail|passed|failed)\b)*");
+            regex!(r"^(?:[ \t]|-?(?:[0-9.]+|inf\b|nan\b)|(?:Pass|Fail|passed|failed)\b)*");
         let own = fields_at_start.find(line)?.as_str();
         if own.len() < line.len() {
             if !own.trim().is_empty() {

@@ -1,16 +1,14 @@
 //! One case as the journal and `run.json` give it.
 
-use std::fmt;
-
 use camino::Utf8PathBuf;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Timing;
+use super::{KnownIssue, Timing};
 use crate::evidence::failure::{Failure, StackGroup};
-use crate::known::KnownIssue;
+use crate::evidence::outcome::Verdict;
 use crate::mpi::Proof;
 use crate::programs::Measurement;
 use crate::scenario::{Params, Side};
@@ -128,35 +126,22 @@ pub struct StoredProgram {
     pub executable: Option<Utf8PathBuf>,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Passed,
-    /// A rank died of a signal of its own.
-    Crashed,
-    Hung,
-    Failed,
-    Regressed,
-    /// The harness could not carry the case out.
-    #[default]
-    Error,
-    Skipped,
-}
-
 impl CaseResult {
+    /// How the reason of an error starts when a try had failed and was cut off before its verdict.
+    /// Stored runs have no other mark of that, so these words must stay.
+    pub const CUT_OFF_FAILURE: &str = "an earlier try had failed";
+
+    /// The machines that it ran on, the launcher's first.
+    pub fn host_names(&self) -> &[String] {
+        if self.hosts.is_empty() { self.host.as_slice() } else { &self.hosts }
+    }
+
+    /// The same for cases that failed alike, however often.
+    pub fn reason_without_rate(&self) -> String {
+        let rate = self.failure_rate.map(|rate| format!("; {rate}")).unwrap_or_default();
+        self.reason.replace(&rate, "")
+    }
+
     /// Why its measurements do not count as performance.
     pub fn why_untimed(&self) -> Option<&'static str> {
         match self {
@@ -175,17 +160,5 @@ impl CaseResult {
         let of_processes = self.failures.iter().flat_map(|failure| &failure.signature);
         let all = self.signature.iter().chain(of_processes).unique();
         all.map(|name| (name.as_str(), self.failed_attempts.max(1))).collect()
-    }
-}
-
-impl Verdict {
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Crashed | Self::Hung | Self::Failed | Self::Regressed)
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

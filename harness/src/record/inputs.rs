@@ -10,8 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Verdict};
-use crate::plan::Shard;
-use crate::scenario::{Margins, Repetition};
+use crate::scenario::{Margins, Repetition, Shard};
 use crate::script;
 use crate::survey::InstallFacts;
 

@@ -4,6 +4,7 @@
 mod case;
 mod inputs;
 mod journal;
+mod known_issue;
 pub mod shelf;
 mod timing;
 
@@ -14,11 +15,13 @@ use std::os::unix::fs::PermissionsExt;
 use anyhow::{Context, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
-pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram, Verdict};
+pub use crate::evidence::outcome::Verdict;
+pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram};
 #[cfg(test)]
 pub use inputs::EarlierRun;
 pub use inputs::{Input, Inputs, normalised};
 pub use journal::{Entry, FILE as JOURNAL, Header, Journal, Outcome, Run};
+pub use known_issue::KnownIssue;
 pub use timing::{Pace, Slowdown, Timing};
 
 /// The version of the journal and of `run.json`. Adding a field does not change it.

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::diagnosis::labelled;
 use super::progress::title;
-use super::text::{counted, one_line, printable};
 use crate::analysis::bisect::{
     Bisection, Bracket, Candidate, Direction, Ending, Hunt, Showing, Trial,
 };
 use crate::record;
 use crate::statistics::Rate;
+use crate::text::{counted, one_line, printable};
 
 const MOST_LISTED: usize = 20;
 
@@ -163,12 +163,11 @@ fn where_it_lies(
 
 fn what_was_followed(hunt: &Hunt, bracket: Bracket) -> Vec<(&'static str, String)> {
     let rate = hunt.search.rate().map(|rate| rate.to_string()).unwrap_or_default();
-    let own_rate = hunt.case.failure_rate.map(|rate| format!("; {rate}")).unwrap_or_default();
     // Rounded down, so that it never reads as certain.
     let confidence = (bracket.confidence * 1e4).floor().min(9999.0) / 100.0;
     let mut facts = vec![
         ("case", title(&hunt.case)),
-        ("failure", hunt.case.reason.trim_end_matches(&own_rate).to_owned()),
+        ("failure", hunt.case.reason_without_rate()),
         ("signature", hunt.symptom.signature.clone()),
         ("bad builds", rate),
         ("confidence", format!("{confidence}%")),

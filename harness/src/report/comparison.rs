@@ -4,8 +4,8 @@ use console::style;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::text::{counted, one_line};
 use crate::analysis::compare::{Change, ChangeKind, Comparison};
+use crate::text::{counted, one_line};
 
 const MOST_TITLES: usize = 5;
 /// Of each kind that fails nothing.

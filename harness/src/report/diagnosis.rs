@@ -6,11 +6,11 @@ use std::fmt::Write;
 use camino::Utf8Path;
 use itertools::Itertools;
 
-use super::text::indented;
 use crate::analysis::patterns::Pattern;
 use crate::evidence::failure::{Failure, Frame, StackGroup};
 use crate::evidence::{culprit, reason};
 use crate::record::{CaseResult, FailedAttempt, Inputs};
+use crate::text::indented;
 use crate::{known, script};
 
 const MOST_FRAMES: usize = 12;

@@ -6,10 +6,10 @@ use indicatif::HumanBytes;
 use itertools::Itertools;
 
 use super::diagnosis::labelled;
-use super::text::{indented, printable};
 use crate::mpi::Access;
 use crate::plan::Abilities;
 use crate::survey::{HostFacts, InstallFacts};
+use crate::text::{indented, printable};
 
 const SMALL_SHM: u64 = 256 << 20;
 const SMALL_DISK: u64 = 1 << 30;

@@ -8,8 +8,7 @@ use crate::record::CaseResult;
 pub fn finding_key(case: &CaseResult) -> String {
     // A failure of the job as a whole has a broad signature, and only its reason tells more.
     let is_broad = case.failures.is_empty() && case.stacks.is_empty();
-    let rate = case.failure_rate.map(|rate| format!("; {rate}")).unwrap_or_default();
-    let reason = is_broad.then(|| case.reason.replace(&rate, ""));
+    let reason = is_broad.then(|| case.reason_without_rate());
     let signatures = case.attempts_by_signature().into_iter().map(|(signature, _)| signature);
     let checks = case.failed_checks.iter().sorted().collect_vec();
     format!("{:?}", (signatures.sorted().collect_vec(), checks, reason, &case.known))

@@ -11,9 +11,10 @@ use junit_report::{
     Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestResult, TestSuite,
 };
 
-use super::{Findings, diagnosis, text};
+use super::{Findings, diagnosis};
 use crate::analysis::patterns::Pattern;
 use crate::record::{CaseResult, Inputs, Verdict};
+use crate::text;
 
 pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
     let run = &findings.run;

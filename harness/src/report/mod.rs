@@ -20,7 +20,6 @@ pub mod shelf;
 pub mod signoff;
 mod standing;
 pub mod summary;
-pub mod text;
 pub mod triage;
 
 use std::sync::Mutex;

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::diagnosis::labelled;
 use super::progress::label;
-use super::text::{counted, one_line, printable};
 use crate::analysis::narrow::{
     Conclusion, Job, OtherFailure, Setting, Size, SizeFinding, Smallest, Step, Without,
 };
 use crate::record::{CaseResult, Verdict};
 use crate::script;
 use crate::statistics::Rate;
+use crate::text::{counted, one_line, printable};
 
 /// In a run's folder, with a folder in it for each case.
 pub const FOLDER: &str = "narrow";

@@ -10,9 +10,9 @@ use serde::Serialize;
 use super::Findings;
 use super::groups::finding_key;
 use super::standing::Standing;
-use super::text::counted;
 use crate::analysis::conclusion::Conclusion;
 use crate::record::{CaseResult, Run};
+use crate::text::counted;
 
 pub struct Overview<'a> {
     pub findings: &'a Findings,

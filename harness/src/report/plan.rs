@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::progress::label;
-use super::text::{counted, one_line};
 use crate::plan::{Case, Fate, Work};
 use crate::record::Verdict;
 use crate::scenario::Params;
+use crate::text::{counted, one_line};
 
 #[derive(Serialize)]
 struct Planned<'a> {

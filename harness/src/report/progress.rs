@@ -6,11 +6,11 @@ use std::time::Duration;
 use console::{StyledObject, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::text::{counted, one_line};
 use crate::mpi::Proof;
 use crate::plan::Case;
 use crate::record::{CaseResult, Verdict};
 use crate::runner::Event;
+use crate::text::{counted, one_line};
 
 pub struct Progress {
     bar: ProgressBar,

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use indicatif::HumanBytes;
 use itertools::Itertools;
 
-use super::text::{counted, one_line};
 use crate::record::shelf::{Shelf, StoredRun};
+use crate::text::{counted, one_line};
 
 const HEADINGS: [&str; 8] =
     ["RUN", "STARTED (UTC)", "STATE", "SIZE", "SCENARIOS", "CASES", "BASELINE", "KEPT"];

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::text::{counted, one_line};
 use crate::analysis::signoff::{Cell, CellState, Decision, GivenRun, Reason, ReasonKind};
 use crate::record;
+use crate::text::{counted, one_line};
 
 /// Of each kind, on the terminal.
 const MOST_LINES: usize = 20;

@@ -8,9 +8,9 @@ use itertools::Itertools;
 
 use super::groups::finding_key;
 use super::progress::{label_of, title};
-use super::text::{counted, indented, one_line, printable};
 use super::{Findings, comparison, diagnosis};
 use crate::record::Verdict;
+use crate::text::{counted, indented, one_line, printable};
 
 const MOST_TITLES: usize = 5;
 

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::diagnosis::{self, labelled};
-use super::text::printable;
 use crate::evidence::logs::{Kind, Triage};
 use crate::evidence::reason;
+use crate::text::printable;
 
 pub fn describe(triage: &Triage) -> String {
     let message =

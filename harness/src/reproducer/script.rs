@@ -8,9 +8,9 @@ use super::{SOURCES, StoredCase, sources_of};
 use crate::plan::sanitizer_flags;
 use crate::programs::Request;
 use crate::record::CaseResult;
-use crate::report::text::one_line;
 use crate::scenario::{Command, Params, Program, ProgramKind, Scenario, Setting, Steps};
 use crate::script::{Script, quote, words};
+use crate::text::one_line;
 use crate::yaml::Tree;
 
 /// Gives the script, and the command in it that launches the job.
@@ -23,7 +23,7 @@ pub fn write(
     let program = scenario.matrix.programs.first().context("the scenario has no program")?;
     let (params, steps) = (&failure.params, sources_of(scenario).map(|sources| &sources.steps));
     let recorded = failure.command.as_deref().context("the case has no command")?;
-    let command = launch(recorded, program, steps, params);
+    let command = launch(recorded, program, steps, failure);
 
     let mut body =
         setup(stored).code("cd \"$(dirname \"$0\")\" && mkdir -p work && cd work || exit");
@@ -92,7 +92,7 @@ fn build(stored: &StoredCase, scenario: &Scenario, steps: &Steps) -> Script {
     let copy = format!("cp -pR ../{SOURCES}/. . || exit");
     let script = match steps {
         Steps::Compile { files, flags } => {
-            let output = executables(steps).first().map(|name| format!("./{name}"));
+            let output = steps.executable().map(|name| format!("./{name}"));
             let files = files.iter().map(|file| format!("./{file}"));
             let rest = words(output.into_iter().chain(files).chain(flags.iter().cloned()));
             Script::new()
@@ -122,20 +122,10 @@ fn build(stored: &StoredCase, scenario: &Scenario, steps: &Steps) -> Script {
     script.code("built=$PWD")
 }
 
-/// The names that the built program may have, likeliest first.
-fn executables(steps: &Steps) -> Vec<&str> {
-    match steps {
-        Steps::Compile { files, .. } => {
-            let files = files.iter().sorted_by_key(|file| *file == "probe.c");
-            files.map(|file| file.trim_end_matches(".c")).collect()
-        }
-        Steps::Own { executable, .. } => vec![executable],
-    }
-}
-
 /// The recorded command, with the script's own build in place of the harness's, and with the user's
 /// shell code given to each rank's shell, not to the one that starts the launcher.
-fn launch(recorded: &str, program: &Program, steps: Option<&Steps>, params: &Params) -> String {
+fn launch(recorded: &str, program: &Program, steps: Option<&Steps>, case: &CaseResult) -> String {
+    let params = &case.params;
     if let ProgramKind::Command(Command::Code(template)) = &program.kind {
         let (variables, code) = template.fill_code(params);
         let variables: String =
@@ -145,13 +135,13 @@ fn launch(recorded: &str, program: &Program, steps: Option<&Steps>, params: &Par
         let start = format!("{} {args}", code.trim()).trim_end().to_owned();
         return match line.strip_suffix(&start) {
             // An emulator can start only the program itself.
-            Some(launcher) if !launcher.contains("qemu-") => {
+            Some(launcher) if !case.emulated => {
                 format!("{launcher}sh -c {}", quote(&format!("{variables}{start}")))
             }
             _ => recorded.to_owned(),
         };
     }
-    let Some(name) = steps.and_then(|steps| executables(steps).first().copied()) else {
+    let Some(name) = steps.and_then(Steps::executable) else {
         return recorded.to_owned();
     };
     let is_cached = |word: &String| {

@@ -12,13 +12,6 @@ use crate::scenario::Setting;
 use crate::spelling;
 use crate::yaml::Tree;
 
-/// By the start of a known program's name, the options that win over `sizes`. The last are the probes'.
-const SIZE_OPTIONS: &[(&str, &[&str])] = &[
-    ("osu_", &["-m", "--message-size"]),
-    ("IMB-", &["-msglen", "-msglog", "-msgsz", "-count"]),
-    ("netpipe", &["-l", "-u", "-p", "--start", "--end", "--pert"]),
-    ("", &["--min", "--max"]),
-];
 const SIZE_WORDS: &[&str] = &["size", "byte", "len", "msg", "message", "count"];
 /// A smaller number under any other name is more likely a rank or a mode.
 const LEAST_UNNAMED_SIZE: u64 = 64;
@@ -69,9 +62,7 @@ impl Reproducer<'_> {
 /// The `args` of a program that `uses` a known one, less those that would win over `sizes`.
 pub fn args_without_sizes(program: &Tree) -> Vec<&str> {
     let known = program.get("uses").as_text().and_then(Known::named);
-    let name = known.map_or("", |known| known.name());
-    let suite = SIZE_OPTIONS.iter().find(|(start, _)| name.starts_with(start));
-    let options = suite.map_or(&[][..], |(_, options)| options);
+    let options = known.map(|known| known.size_options()).unwrap_or_default();
     let has_its_value = |word: &str, option: &str| {
         word.strip_prefix(option).is_some_and(|rest| option.len() == 2 || rest.starts_with('='))
     };
@@ -96,6 +87,7 @@ mod tests {
             ("OSU-BW", "-m 1:64 -c -m8 --message-size=4 -M 9", "-c -M 9"),
             ("IMB-MPI1", "-msglog 3:9 -mem 1 bcast", "-mem 1 bcast"),
             ("netpipe", "-i -l 5 -u100", "-i"),
+            ("netpipe", "-end 1000 -pert 3 --quick", "--quick"),
             ("latency", "--max 9 --iterations 2", "--iterations 2"),
         ] {
             let program =

@@ -255,18 +255,12 @@ impl<'a> Attempt<'a> {
         knem: Option<&(String, String)>,
     ) -> Option<(Proof, String)> {
         let transport = self.work.transport.as_ref().filter(|_| !job.ranks.is_empty())?;
-        // Collectives cut their messages up, so only these tables show what size really travelled.
-        let point_to_point =
-            ["bandwidth", "latency", "osu_bw", "osu_bibw", "osu_latency", "netpipe", "PingPong"];
-        let sent = reading
-            .into_iter()
-            .flat_map(|reading| &reading.measurements)
-            .filter(|row| row.ranks > 1 && point_to_point.contains(&row.table.as_str()));
+        let known = self.work.program.known.as_ref();
         let observed = Observed {
             output: &(job.ranks_output() + &job.launcher_output),
             traffic: job.traffic(),
             knem_counters: knem.map(|(before, after)| (before.as_str(), after.as_str())),
-            largest_message: sent.filter_map(|row| row.size).max(),
+            largest_message: known.zip(reading).and_then(|(known, it)| known.largest_message(it)),
         };
         Some(mpi::prove(&self.work.install.build, transport, &observed))
     }

@@ -112,7 +112,7 @@ async fn build(
     let reply = job.run(steps(recipe), LIMIT).await?;
     match reply.status {
         0 => Ok(()),
-        _ if reply.log.contains("No space left on device") => {
+        _ if survey::build_log::says_disk_is_full(&reply.log) => {
             Err(remote::Error::Refused(format!("{} is full", connection.workdir)).into())
         }
         _ => Err(Trouble::Build(reply.log)),

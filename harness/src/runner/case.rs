@@ -13,13 +13,13 @@ use super::files::{self, CaseFiles};
 use super::series::Series;
 use super::slots::Turn;
 use super::{Event, Runner, Trouble};
-use crate::evidence::{reason, signature};
+use crate::evidence::signature;
 use crate::plan::{Case, Work};
 use crate::programs::MOST_SAMPLES;
 use crate::record::{CaseResult, Verdict};
 use crate::remote::{self, Connection, Job};
 use crate::script::Script;
-use crate::survey::Site;
+use crate::survey::{Site, build_log};
 
 const MOST_RETRIES: usize = 3;
 /// Further attempts at a case that looks too slow: enough to show it at one size of a large run.
@@ -49,9 +49,9 @@ pub struct Ready {
 /// How far a try had come when its host had to discard it, the worse last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 enum Word {
-    #[error("had ended with its output unchecked")]
+    #[error("an earlier try had ended with its output unchecked")]
     Unchecked,
-    #[error("had failed")]
+    #[error("{}", CaseResult::CUT_OFF_FAILURE)]
     Failed,
 }
 
@@ -146,10 +146,9 @@ impl<'a> CaseRun<'a> {
             let word = self.take_word().await.map_err(|error| before_the_job(error.into()))?;
             // An interruption often falls just after a job, so this alone must not keep a run from passing.
             match word {
-                Some(Word::Unchecked) => self.retries.push(format!(
-                    "an earlier try {} when the run was interrupted",
-                    Word::Unchecked
-                )),
+                Some(Word::Unchecked) => {
+                    self.retries.push(format!("{} when the run was interrupted", Word::Unchecked))
+                }
                 word => self.doubt = self.doubt.max(word),
             }
         }
@@ -211,7 +210,7 @@ impl<'a> CaseRun<'a> {
         {
             result.verdict = Verdict::Error;
             result.reason = format!(
-                "an earlier try {doubt} when it was cut off, and a second try cannot turn that into a pass"
+                "{doubt} when it was cut off, and a second try cannot turn that into a pass"
             );
         }
         self.series.add(result);
@@ -268,7 +267,7 @@ impl<'a> CaseRun<'a> {
         };
         CaseResult {
             verdict: Verdict::Failed,
-            reason: format!("{trouble}: {}", reason::compiler_complaint(log)),
+            reason: format!("{trouble}: {}", build_log::compiler_complaint(log)),
             signature: Some(signature::of_job("build")),
             excerpt: Some(files::last_lines(log)),
             evidence: self

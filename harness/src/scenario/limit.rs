@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::{Selector, Subject};
 use crate::programs::Measurement;
-use crate::spelling;
-use crate::yaml::{Mistake, Node, unknown};
+use crate::spelling::{self, unknown};
+use crate::yaml::{Mistake, Node};
 
 /// Every metric's name holds one of these: `max_latency`, `bandwidth_window_8`.
 const METRICS: [&str; 6] =

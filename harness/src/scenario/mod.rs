@@ -6,6 +6,7 @@ mod program;
 mod read;
 mod repetition;
 mod selector;
+mod shard;
 mod sources;
 mod template;
 #[cfg(test)]
@@ -26,6 +27,7 @@ pub use program::{Command, Program, ProgramKind};
 pub use read::{bits, load, transport};
 pub use repetition::Repetition;
 pub use selector::{Selector, Subject, names_install};
+pub use shard::Shard;
 pub use sources::{Sources, Steps};
 pub use template::{Setting, Template};
 

@@ -7,8 +7,8 @@ use regex::{Regex, RegexBuilder};
 use super::template::Scope;
 use super::{Sources, Template};
 use crate::programs::{self, Known, Origin};
-use crate::spelling;
-use crate::yaml::{Fields, Mistake, Node, unknown};
+use crate::spelling::{self, unknown};
+use crate::yaml::{Fields, Mistake, Node};
 
 #[derive(Debug)]
 pub struct Program {

@@ -14,8 +14,9 @@ use super::{
     Setting, Where,
 };
 use crate::mpi::Transport;
+use crate::spelling::unknown;
 use crate::target::{Arch, Bits};
-use crate::yaml::{self, Fields, Mistake, Node, unknown};
+use crate::yaml::{self, Fields, Mistake, Node};
 use crate::{programs, spelling};
 
 const KEYS: &[&str] = &[

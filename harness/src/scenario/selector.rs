@@ -9,9 +9,8 @@ use wildmatch::WildMatch;
 use super::{AXES, Params, read};
 use crate::mpi::{self, Transport};
 use crate::programs::Known;
-use crate::spelling;
+use crate::spelling::{self, unknown};
 use crate::target::{Arch, Bits};
-use crate::yaml::unknown;
 
 /// Every key must match, each by any one of its values.
 #[derive(Clone, Debug, Default)]

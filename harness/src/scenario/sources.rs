@@ -39,6 +39,19 @@ struct File {
     modified: u64,
 }
 
+impl Steps {
+    /// What they make. A compiled program is named for its first file, less the probes' shared one.
+    pub fn executable(&self) -> Option<&str> {
+        match self {
+            Self::Compile { files, .. } => {
+                let first = files.iter().min_by_key(|file| *file == "probe.c");
+                first.map(|file| file.trim_end_matches(".c"))
+            }
+            Self::Own { executable, .. } => Some(executable),
+        }
+    }
+}
+
 impl Sources {
     pub fn embedded(files: &[(&str, &str)], flags: &[&str]) -> Self {
         let files = files.iter().map(|(name, text)| File {

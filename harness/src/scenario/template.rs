@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::Params;
 use crate::script::Script;
-use crate::yaml::{Mistake, Node, unknown};
+use crate::spelling::unknown;
+use crate::yaml::{Mistake, Node};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template(Vec<Piece>);

@@ -158,6 +158,11 @@ impl HostFacts {
         self.tools.iter().any(|tool| tool == name)
     }
 
+    /// As a user would name it, in any letter case.
+    pub fn has_install_named(&self, name: &str) -> bool {
+        self.installs.iter().any(|install| install.name.eq_ignore_ascii_case(name))
+    }
+
     pub fn install(&self, name: &str) -> Option<&Arc<InstallFacts>> {
         self.installs.iter().find(|install| install.name == name)
     }

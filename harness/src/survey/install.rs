@@ -6,8 +6,8 @@ use camino::Utf8Path;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+use super::build_log;
 use super::{Binary, Found, InstallFacts, LIMIT, Library, Origin, Sample, Site, Wants};
-use crate::evidence::reason;
 use crate::inventory::Install;
 use crate::remote::{Connection, Error, Parts};
 use crate::script::{self, Script};
@@ -195,7 +195,7 @@ async fn sample(
     libraries: &Libraries<'_>,
 ) -> Result<Result<Sample, String>, Error> {
     if let Some(log) = group.text("unbuilt").or(group.text("unrunnable")) {
-        return Ok(Err(reason::compiler_complaint(&log)));
+        return Ok(Err(build_log::compiler_complaint(&log)));
     }
     let binary = Binary::from_parts(group, "loads");
     Ok(Ok(Sample { target: binary.target, library: libraries.of(binary.mpi_library()).await? }))

@@ -1,6 +1,7 @@
 //! Connects to hosts and finds out what each has. It draws no conclusion about any case.
 
 mod binary;
+pub mod build_log;
 mod builds;
 mod facts;
 mod host;

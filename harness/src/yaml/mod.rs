@@ -17,7 +17,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
-pub use mistake::{Mistake, unknown};
+pub use mistake::Mistake;
 use node::Value;
 pub use node::{Fields, Node};
 pub use tree::Tree;

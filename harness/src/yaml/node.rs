@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 
-use super::{Mistake, Source, Tree, unknown};
+use super::{Mistake, Source, Tree};
+use crate::spelling::unknown;
 
 #[derive(Clone, Debug)]
 pub struct Node {

@@ -36,7 +36,7 @@ pub struct Brief {
 
 impl Brief {
     pub fn of(case: CaseResult, hosts: &IndexMap<String, HostFacts>) -> Self {
-        let names = if case.hosts.is_empty() { case.host.as_slice() } else { &case.hosts };
+        let names = case.host_names();
         let nodes: Option<Vec<_>> =
             names.iter().map(|name| hosts.get(name).filter(|host| host.error.is_none())).collect();
         let mut params: BTreeMap<_, _> = case.params.clone().into_iter().collect();

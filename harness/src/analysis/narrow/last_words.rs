@@ -26,9 +26,11 @@ impl LastWords {
         if result.verdict != Verdict::Failed || has_a_place {
             return;
         }
-        let streams = result.excerpt.iter().flat_map(|text| text.split("--- "));
-        let of_ranks = streams.filter(|stream| stream.starts_with("rank "));
-        let mut endings = of_ranks.flat_map(|stream| stream.lines().skip(1).tail(LINES));
+        let titles = regex::regex!(r"(?m)^--- (?:.+, standard (?:output|error))$");
+        let streams = result.excerpt.iter().flat_map(|text| titles.split(text));
+        let mut endings = streams.flat_map(|stream| {
+            stream.lines().take_while(|line| *line != "--- launcher").skip(1).tail(LINES)
+        });
         if let Some(line) = endings.find(|line| !self.0.contains(&without_numbers(line))) {
             result.reason = format!("{}, after printing: {line}", result.reason);
             result.signature = result.signature.take().map(|same| format!("other-words-{same}"));
@@ -54,10 +56,14 @@ mod tests {
             ..CaseResult::default()
         };
         let mut words = LastWords::default();
-        words.learn(&failure("--- rank 3 stderr\nmismatch at 9000\nAbort(1) on node 3\n"));
+        words.learn(&failure("--- rank 3, standard error\nmismatch at 9000\nAbort(1) on node 3\n"));
         for (excerpt, is_the_same) in [
-            ("--- rank 1 stderr\nmismatch at 5000\nAbort(1) on node 1\n--- launcher\nbye\n", true),
-            ("--- rank 0 stderr\nneed 2 ranks\nAbort(1) on node 0\n", false),
+            (
+                "--- rank 1, standard error\nmismatch at 5000\nAbort(1) on node 1\n--- launcher\nbye\n",
+                true,
+            ),
+            ("--- rank 0, standard error\nneed 2 ranks\nAbort(1) on node 0\n", false),
+            ("--- rank 0, standard output\n--- FAILED ---\n", false),
         ] {
             let mut result = failure(excerpt);
             words.tell_apart(&mut result);

@@ -69,7 +69,7 @@ impl Table {
             cases.filter(|case| case.verdict == Verdict::Passed || case.verdict.is_failure())
         {
             let row = rows.len();
-            let names = if case.hosts.is_empty() { case.host.as_slice() } else { &case.hosts };
+            let names = case.host_names();
             let own_hosts = names.iter().filter_map(|name| hosts.get(name)).collect_vec();
             for (key, column) in KEYS.iter().zip(&mut keys) {
                 column.set(row, key.value(&case, &own_hosts));

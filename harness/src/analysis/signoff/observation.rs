@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::policy::{Exception, Port, Weakness};
-use crate::record::{Inputs, Pace, Timing, Verdict};
+use crate::record::{CaseResult, Inputs, Pace, Timing, Verdict};
 use crate::scenario::{Params, Subject};
 
 /// A run that was given to the sign-off.
@@ -81,9 +81,6 @@ pub struct TestedLibrary {
     pub version: Option<String>,
 }
 
-/// How the runner's reason starts when a try had failed, and the connection was lost before its verdict.
-const CUT_OFF_FAILURE: &str = "an earlier try had failed";
-
 impl Observation {
     pub fn subject(&self) -> Subject<'_> {
         Subject {
@@ -100,7 +97,7 @@ impl Observation {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.verdict.is_failure() || self.reason.starts_with(CUT_OFF_FAILURE)
+        self.verdict.is_failure() || self.reason.starts_with(CaseResult::CUT_OFF_FAILURE)
     }
 
     /// Why a comparison of its timings, if there was one, did not show them to be no slower.

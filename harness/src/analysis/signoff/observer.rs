@@ -1,17 +1,16 @@
-//! Reads runs as the policy sees them: whose case each is, on which port, and with which library.
+//! Reads cases as the policy sees them: whose case each is, on which port, and with which library.
 
-use std::io;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::civil::Date;
 
-use super::observation::{Excuse, GivenRun, Observation, Role, TestedLibrary};
+use super::observation::{Excuse, Observation, Role, TestedLibrary};
 use crate::known::KnownIssues;
 use crate::mpi::Proof;
 use crate::policy::{Policy, Port, Weakness};
-use crate::record::{CaseResult, Run};
+use crate::record::CaseResult;
 use crate::scenario::{self, Side, Subject};
 use crate::survey::{HostFacts, InstallFacts, Library};
 use crate::target::{Arch, Target};
@@ -24,23 +23,6 @@ pub struct Observer<'a> {
 }
 
 impl Observer<'_> {
-    pub fn run(&self, run: &Run, baseline: Option<&Run>, sha256: String) -> io::Result<GivenRun> {
-        let cases = |run: &Run| -> io::Result<Vec<_>> {
-            run.cases().map_ok(|case| self.case(&case, &run.hosts)).collect()
-        };
-        Ok(GivenRun {
-            folder: run.folder.clone(),
-            sha256,
-            started: run.header.started,
-            finished: run.finished,
-            complete: run.is_complete(),
-            inputs: run.header.inputs.clone(),
-            cases: cases(run)?,
-            baseline: baseline.map(cases).transpose()?.unwrap_or_default(),
-            notes: run.notes.iter().cloned().collect(),
-        })
-    }
-
     pub fn case(&self, case: &CaseResult, hosts: &IndexMap<String, HostFacts>) -> Observation {
         let places = places_of(case, hosts);
         let installs = installs_of(case, &places);
@@ -80,7 +62,7 @@ impl Observer<'_> {
         };
         // As in a scenario, an install's name comes before a family's.
         let family = install.map(|install| install.build.family.as_str());
-        let family = family.filter(|name| places.iter().all(|host| host.install(name).is_none()));
+        let family = family.filter(|name| !places.iter().any(|host| host.has_install_named(name)));
         let subject = Subject { family, ..observation.subject() };
         Observation {
             role: self.role(&subject, case.side),
@@ -129,9 +111,7 @@ fn tested(library: &Library, target: Target, install: Option<&Arc<InstallFacts>>
 
 /// A cluster's case that does not name its nodes may have had any.
 fn places_of<'a>(case: &CaseResult, hosts: &'a IndexMap<String, HostFacts>) -> Vec<&'a HostFacts> {
-    let Some(name) = &case.host else { return Vec::new() };
-    let names = if case.hosts.is_empty() { std::slice::from_ref(name) } else { &case.hosts };
-    let known: Option<_> = names.iter().map(|name| hosts.get(name)).collect();
+    let known: Option<_> = case.host_names().iter().map(|name| hosts.get(name)).collect();
     known.unwrap_or_else(|| hosts.values().collect())
 }
 

@@ -11,10 +11,9 @@ use proptest::test_runner::RngSeed;
 
 use super::ReasonKind::*;
 use super::*;
-use crate::known::KnownIssue;
 use crate::mpi::{self, Proof};
 use crate::policy::{self, Port};
-use crate::record::{CaseResult, EarlierRun};
+use crate::record::{CaseResult, EarlierRun, KnownIssue};
 use crate::survey::{HostFacts, InstallFacts, Library};
 use crate::yaml;
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::build::{Build, Owner};
 use super::observation::GivenRun;
 use super::{Reason, ReasonKind};
-use crate::plan::Shard;
+use crate::scenario::Shard;
 use crate::script;
 
 pub fn objections(build: &Build, runs: &[GivenRun]) -> Vec<Reason> {

@@ -13,8 +13,8 @@ use crate::plan::Fate;
 use crate::record::{Inputs, Verdict};
 use crate::remote;
 use crate::scenario::{Repetition, names_install};
+use crate::spelling::unknown;
 use crate::survey::{Commit, History, InstallFacts, Mirror, Site};
-use crate::yaml::unknown;
 
 const ATTEMPTS_AT_THE_ENDS: u32 = 10;
 

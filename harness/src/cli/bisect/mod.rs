@@ -118,8 +118,10 @@ fn confidence(text: &str) -> Result<f64, String> {
 /// It is no run, so `results/latest` is left alone.
 fn new_folder(out: Option<&Utf8Path>) -> anyhow::Result<Utf8PathBuf> {
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H%M%SZ");
-    let folder = out
-        .map_or(format!("results/bisect-{now}-{}", std::process::id()).into(), Utf8Path::to_owned);
+    let folder = out.map_or(
+        format!("{}/bisect-{now}-{}", crate::record::RESULTS, std::process::id()).into(),
+        Utf8Path::to_owned,
+    );
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {folder}"))?;
     Ok(folder)
 }

@@ -11,6 +11,7 @@ use super::{Invocation, RankOutput, Reading, Suite};
 /// `-iter`, which 3.0 lacks. The C++ versions keep their option names without the dash.
 pub const ITERATIONS: &str = "-iter";
 pub const ITERATION_POLICY: &str = "iter_policy";
+const SIZE_OPTIONS: &[&str] = &["-msglen", "-msglog", "-msgsz", "-count"];
 
 /// The one with a command line and an output of its own.
 const THREADED: &str = "IMB-MT";
@@ -34,6 +35,14 @@ pub struct Imb;
 impl Suite for Imb {
     fn names(&self) -> Vec<&'static str> {
         vec!["IMB-MPI1", "IMB-NBC", "IMB-RMA", "IMB-P2P", "IMB-EXT", "IMB-IO", THREADED]
+    }
+
+    fn size_options(&self) -> Vec<&'static str> {
+        SIZE_OPTIONS.into()
+    }
+
+    fn point_to_point_tables(&self) -> &'static [&'static str] {
+        &["PingPong"]
     }
 
     fn invocation(&self, job: Job) -> Result<Invocation, String> {
@@ -89,7 +98,7 @@ fn threaded_options(job: Job) -> Invocation {
 
 /// The sizes that the harness gives it, unless the scenario's own arguments set them.
 fn listed_sizes(job: Job) -> Option<Vec<u64>> {
-    if job.option(&["-msglen", "-msglog", "-msgsz", "-count"]).is_some() {
+    if job.option(SIZE_OPTIONS).is_some() {
         return None;
     }
     let (min, max) = job.sizes_or(0, if job.name == "IMB-IO" { 1 << 24 } else { 1 << 22 })?;

@@ -1,10 +1,12 @@
 //! What IMB's tables measure, and whether they are all there.
 
+use regex::regex;
+
 use super::tables::{Report, Table};
 use super::{THREADED, expected_sizes, threaded_benchmarks};
 use crate::programs::reading::{MEBI_IN_MEGA, Metric, check_sizes, no_results};
 use crate::programs::request::Job;
-use crate::programs::rows::{lines_of_all, pattern, stdout_of_rank_0};
+use crate::programs::rows::{lines_of_all, stdout_of_rank_0};
 use crate::programs::{RankOutput, Reading};
 
 const METRICS: &[(&str, Metric)] = &[
@@ -43,7 +45,7 @@ pub fn read(job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(),
         reading.expect_sizes(sweeps.find(fits).unwrap_or_default());
     }
     for (rank, line) in lines_of_all(ranks) {
-        if pattern!(r"^[0-9]+: Error .*size = |^CHECK FAILURES: rank").is_match(line) {
+        if regex!(r"^[0-9]+: Error .*size = |^CHECK FAILURES: rank").is_match(line) {
             reading.found_wrong(rank, "defects", line.trim());
         }
     }
@@ -108,7 +110,7 @@ fn job_size(job: Job, report: &Report) -> Option<u32> {
 /// Holds if this was one job, which ran what it was asked to.
 fn check_run(job: Job, report: &Report, ranks: &[RankOutput]) -> Result<(), String> {
     for (rank, line) in lines_of_all(ranks) {
-        if rank > 0 && pattern!(r"^# +Intel ?\(R\) MPI Benchmark").is_match(line) {
+        if rank > 0 && regex!(r"^# +Intel ?\(R\) MPI Benchmark").is_match(line) {
             return Err(format!(
                 "rank {rank} printed a heading of its own, so it took itself for rank 0"
             ));

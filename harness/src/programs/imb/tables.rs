@@ -1,6 +1,8 @@
 //! IMB's output as it is laid out: a heading, a table for each benchmark and process count, a closing line.
 
-use crate::programs::rows::{RowJoiner, pattern, whole_lines};
+use regex::regex;
+
+use crate::programs::rows::{RowJoiner, whole_lines};
 
 #[derive(Default)]
 pub struct Report<'a> {
@@ -45,7 +47,7 @@ impl<'a> Report<'a> {
             } else if line.starts_with("# All processes entering MPI_Finalize") {
                 report.is_closed = true;
             } else if let Some(found) =
-                pattern!(r"Benchmark (\S+) (?:is )?invalid for ([0-9]+) proc").captures(line)
+                regex!(r"Benchmark (\S+) (?:is )?invalid for ([0-9]+) proc").captures(line)
             {
                 let (_, [name, processes]) = found.extract();
                 report.refused.push((name, processes.parse().unwrap_or(0)));
@@ -60,15 +62,15 @@ impl<'a> Report<'a> {
     }
 
     fn take_heading(&mut self, line: &'a str, is_in_list: bool) {
-        if let Some(found) = pattern!(r"MPI Benchmark(?:s| Suite) V?([0-9]+)").captures(line) {
+        if let Some(found) = regex!(r"MPI Benchmark(?:s| Suite) V?([0-9]+)").captures(line) {
             self.version = found[1].parse().ok();
         } else if let Some(found) =
-            pattern!(r"^# (Min|Max)imum [a-z ]+ in bytes: +([0-9]+)").captures(line)
+            regex!(r"^# (Min|Max)imum [a-z ]+ in bytes: +([0-9]+)").captures(line)
         {
             *(if &found[1] == "Min" { &mut self.min_size } else { &mut self.max_size }) =
                 found[2].parse().ok();
         } else if is_in_list
-            && let Some(found) = pattern!(r"^# (?:\(Multi-\))?([A-Za-z][\w-]*) *$").captures(line)
+            && let Some(found) = regex!(r"^# (?:\(Multi-\))?([A-Za-z][\w-]*) *$").captures(line)
         {
             self.listed.extend(found.extract::<1>().1);
         }
@@ -82,12 +84,11 @@ impl<'a> Table<'a> {
             self.take_row(line, joiner);
         } else if line.contains("#repetitions") {
             self.titles = line.split_whitespace().collect();
-        } else if let Some(found) = pattern!(r"#processes = ([0-9]+)").captures(line) {
+        } else if let Some(found) = regex!(r"#processes = ([0-9]+)").captures(line) {
             self.processes = count(&found[1]);
-        } else if let Some(found) = pattern!(r"([0-9]+) groups of +([0-9]+) process").captures(line)
-        {
+        } else if let Some(found) = regex!(r"([0-9]+) groups of +([0-9]+) process").captures(line) {
             (self.groups, self.processes) = (count(&found[1]), count(&found[2]));
-        } else if let Some(found) = pattern!(r"([0-9]+) additional process").captures(line) {
+        } else if let Some(found) = regex!(r"([0-9]+) additional process").captures(line) {
             self.waiting = count(&found[1]);
         } else if let Some((_, mode)) = line.split_once("MODE:") {
             self.mode = Some(mode.trim());
@@ -95,8 +96,7 @@ impl<'a> Table<'a> {
     }
 
     fn take_row(&mut self, line: &'a str, joiner: &mut RowJoiner) {
-        if let Some(found) =
-            pattern!(r"([0-9]+) +(time-out|out-of-mem|int-overflow)").captures(line)
+        if let Some(found) = regex!(r"([0-9]+) +(time-out|out-of-mem|int-overflow)").captures(line)
         {
             let (_, [size, why]) = found.extract();
             self.given_up = self.given_up.or(size.parse().ok().map(|size| (size, why)));

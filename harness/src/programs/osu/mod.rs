@@ -20,6 +20,7 @@ pub const WARM_UP: &str = "number of warmup";
 pub const WARM_UP_IN_MBW_MR: &str = "r:x:i:vh";
 /// `-M`, which lowers a collective's largest size.
 pub const MEMORY_LIMIT: &str = "maximum memory consumption";
+const SIZE_OPTIONS: &[&str] = &["-m", "--message-size"];
 
 const MIB: u64 = 1 << 20;
 
@@ -85,6 +86,14 @@ impl Suite for Osu {
 
     fn is_timed(&self, name: &str) -> bool {
         name != "osu_hello"
+    }
+
+    fn size_options(&self) -> Vec<&'static str> {
+        SIZE_OPTIONS.into()
+    }
+
+    fn point_to_point_tables(&self) -> &'static [&'static str] {
+        &["osu_bw", "osu_bibw", "osu_latency"]
     }
 
     fn invocation(&self, job: Job) -> Result<Invocation, String> {
@@ -162,7 +171,7 @@ fn set_iterations(job: Job, invocation: &mut Invocation) {
 }
 
 fn own_sizes(job: Job<'_>) -> Option<&str> {
-    job.option(&["-m", "--message-size"])
+    job.option(SIZE_OPTIONS)
 }
 
 fn default_max(name: &str) -> u64 {

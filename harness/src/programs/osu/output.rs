@@ -1,9 +1,11 @@
 //! OSU's tables. They have no closing line, so only their sizes show that they are whole.
 
+use regex::regex;
+
 use super::{LARGEST_SIZE, SIZE_FACTOR, Shape, Sweep, group_of};
 use crate::programs::reading::{Metric, check_sizes, no_results};
 use crate::programs::request::Job;
-use crate::programs::rows::{RowJoiner, lines_of_all, pattern, stdout_of_rank_0, whole_lines};
+use crate::programs::rows::{RowJoiner, lines_of_all, stdout_of_rank_0, whole_lines};
 use crate::programs::{RankOutput, Reading};
 
 /// Columns that are not here, such as the time of the dummy computation, say nothing about the MPI.
@@ -87,8 +89,8 @@ pub fn read(job: Job, ranks: &[RankOutput], reading: &mut Reading) -> Result<(),
 
 fn read_startup(job: Job, stdout: &str, reading: &mut Reading) -> Option<()> {
     let sentence = match job.name {
-        "osu_hello" => pattern!(r"This is a test with ([0-9]+) processes\n"),
-        _ => pattern!(r"nprocs: ([0-9]+), min: ([0-9]+) ms, max: ([0-9]+) ms, avg: ([0-9]+) ms\n"),
+        "osu_hello" => regex!(r"This is a test with ([0-9]+) processes\n"),
+        _ => regex!(r"nprocs: ([0-9]+), min: ([0-9]+) ms, max: ([0-9]+) ms, avg: ([0-9]+) ms\n"),
     };
     let found = sentence.captures(stdout)?;
     let ranks = found[1].parse().ok()?;
@@ -133,7 +135,7 @@ fn number_of_tables(job: Job) -> usize {
 
 fn tables_in(stdout: &str) -> Vec<Table<'_>> {
     // Titles hold spaces, and a long one leaves only one space before it.
-    let title = pattern!(
+    let title = regex!(
         r"Transmit Size|Size|Iterations|Validation|MB/s|[\w.-]+(?: [\w.]+)*? ?\([^)]*\)|[^\s#]+"
     );
     let mut tables: Vec<Table> = Vec::new();
@@ -148,14 +150,14 @@ fn tables_in(stdout: &str) -> Vec<Table<'_>> {
             metric_by_window = Metric::BANDWIDTH;
         } else if line.starts_with("# Message Rate Profile") {
             metric_by_window = Metric::MESSAGE_RATE;
-        } else if pattern!(r"^#? *(?:Size  |Avg Latency\(us\)|Overall\(us\))").is_match(line) {
+        } else if regex!(r"^#? *(?:Size  |Avg Latency\(us\)|Overall\(us\))").is_match(line) {
             tables.push(Table {
                 datatype,
                 titles: titles().collect(),
                 by_window: None,
                 rows: Vec::new(),
             });
-        } else if pattern!(r"^#(?: +[0-9]+){2,} *$").is_match(line) {
+        } else if regex!(r"^#(?: +[0-9]+){2,} *$").is_match(line) {
             let titles = ["Size"].into_iter().chain(titles()).collect();
             tables.push(Table {
                 datatype,
@@ -207,7 +209,7 @@ impl Table<'_> {
         if let Some(Metric(metric, unit)) = self.by_window {
             return (title != "Size").then(|| (format!("{metric}_window_{title}"), unit));
         }
-        if let Some(tail) = pattern!(r"^P([0-9]+) Tail (Lat|BW)").captures(title) {
+        if let Some(tail) = regex!(r"^P([0-9]+) Tail (Lat|BW)").captures(title) {
             let Metric(metric, unit) =
                 if &tail[2] == "Lat" { Metric::LATENCY } else { Metric::BANDWIDTH };
             return Some((format!("p{}_{metric}", &tail[1]), unit));

@@ -90,7 +90,7 @@ impl Neighbour {
                     .collect()
             }
         };
-        let host = other.host.as_ref().and_then(|name| run.hosts.get(name));
+        let host = other.host_names().first().and_then(|name| run.hosts.get(name));
         let install = host.zip(other.params.get("mpi")).and_then(|(host, mpi)| host.install(mpi));
         let platform = [
             install.map(|install| install.build.title()),

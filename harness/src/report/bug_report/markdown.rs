@@ -10,10 +10,10 @@ use crate::evidence::reason;
 use crate::mpi::Access;
 use crate::report::diagnosis;
 use crate::report::markdown::text::{block, code, inline};
-use crate::report::text::counted;
 use crate::script;
 use crate::scrub::WITHHELD;
 use crate::survey::{HostFacts, Library};
+use crate::text::counted;
 
 /// GitHub takes 65,536 characters, and the archive has everything whole.
 const LONGEST_BLOCK: usize = 6000;

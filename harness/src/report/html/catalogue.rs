@@ -12,7 +12,7 @@ use super::{failures, link, untested};
 use crate::record::CaseResult;
 use crate::report::overview::Overview;
 use crate::report::standing::Standing;
-use crate::report::text::{clipped, one_line};
+use crate::text::{clipped, one_line};
 
 const LONGEST_TEXT: usize = 200;
 /// An axis with more values than this gets no menu, and is filtered by typing.

@@ -8,8 +8,8 @@ use super::text::{block, code, inline};
 use crate::analysis::compare::Change;
 use crate::report::comparison::totals;
 use crate::report::overview::{Gap, Overview};
-use crate::report::text::{clipped, counted};
 use crate::report::{diagnosis, progress};
+use crate::text::{clipped, counted};
 
 const MOST_ITEMS: usize = 10;
 /// For each of the four lists. With the fixed lines that stays under GitHub's 65,536 characters.

@@ -3,15 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use regex::regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::reason;
 use crate::inventory::{Build, Source};
-
-const EXCERPT_LINES: usize = 12;
+use crate::survey::build_log;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -72,8 +69,7 @@ impl Built {
 
     /// The log from its complaint on.
     pub fn excerpt(&self) -> Option<String> {
-        let lines = from_the_complaint(self.log.as_deref()?).lines().take(EXCERPT_LINES);
-        Some(lines.map(|line| format!("{line:.300}")).join("\n"))
+        self.log.as_deref().map(build_log::excerpt)
     }
 }
 
@@ -94,55 +90,9 @@ pub(super) fn without_credentials(text: &str) -> String {
     regex!(r"(https?://)[^/\s]*@").replace_all(text, "$1").into_owned()
 }
 
-pub(super) fn complaint(log: &str) -> String {
-    let lines = from_the_complaint(log).lines();
-    match lines.clone().next().filter(|line| is_a_complaint(line)) {
-        Some(line) => format!("{:.300}", line.trim()),
-        None => reason::compiler_complaint(&lines.tail(3).join("\n")),
-    }
-}
-
-/// configure says "not found" and "error" of much that is well, and a parallel make goes on after the
-/// error. So this is the first real error of the last step, or else the end of the log.
-fn from_the_complaint(log: &str) -> &str {
-    let step = log.rfind("\n$ ").map_or(log, |start| &log[start + 1..]);
-    let lines = || step.split_inclusive('\n');
-    let skipped = lines().position(is_a_complaint);
-    let skipped = skipped.unwrap_or_else(|| lines().count().saturating_sub(EXCERPT_LINES));
-    &step[lines().take(skipped).map(str::len).sum::<usize>()..]
-}
-
-fn is_a_complaint(line: &str) -> bool {
-    let pattern = regex!(r"(?:^|: |fatal )[Ee]rror: |undefined reference|ld: cannot find|^tar: ");
-    pattern.is_match(line) && !line.starts_with("$ ")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_complaint_is_the_first_error_of_the_last_step() {
-        let configure = "$ ./configure\nchecking for ucx... not found\nx.c:1: error: expected\n";
-        for (rest, expected) in [
-            (
-                "$ make\n  CC error.lo\na.c:3:1: error: no `x`\nb.c:9: error: y\n",
-                "a.c:3:1: error: no `x`",
-            ),
-            (
-                "$ make\na.o: undefined reference to `f'\ncollect2: error: ld\n",
-                "a.o: undefined reference to `f'",
-            ),
-            (
-                "$ ./configure\nchecking for a... not found\nconfigure: error: no a\n",
-                "configure: error: no a",
-            ),
-            ("$ cmake .\nstep: 1: cmake: not found\n", "step: 1: cmake: not found"),
-            ("$ echo 'error: x' >/dev/null; false\n", "it failed without a word"),
-        ] {
-            assert_eq!(complaint(&format!("{configure}{rest}")), expected);
-        }
-    }
 
     #[test]
     fn a_token_in_an_address_is_not_recorded() {

@@ -1,21 +1,19 @@
 //! One build on one host: what it is made from, whether the cache has it, and the making.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self};
 use std::time::Instant;
 
 use camino::Utf8Path;
 use indicatif::HumanDuration;
 use itertools::Itertools;
-use regex::regex;
-use sha2::{Digest, Sha256};
 
-use super::built::complaint;
 use super::{Built, Effort, Mirror, Order, State, cached_as, without_credentials};
+use crate::checksum;
 use crate::inventory::{Build, Install, Source};
 use crate::remote::{Connection, Error, Job, Reply};
 use crate::script::{self, Script};
-use crate::survey::{HostFacts, LIMIT, enter, space};
+use crate::survey::{HostFacts, LIMIT, build_log, enter, space};
 
 /// With less than this free, a step that failed is not held against the source.
 const FULL: u64 = 1 << 20;
@@ -62,7 +60,7 @@ impl Maker<'_> {
     async fn identify(&self) -> Result<Option<String>, Error> {
         match &self.build.source {
             Source::Upload(path) => {
-                checksum(path).map(Some).map_err(|error| unreadable(path, &error))
+                checksum::of_file(path).map(Some).map_err(|error| unreadable(path, &error))
             }
             Source::Tarball(path) => {
                 let script = Script::new().call("tell_tarball", [self.connection.expand(path)]);
@@ -169,24 +167,14 @@ fn judge(mut reply: Reply, built: &mut Built, workdir: &str) -> Result<(), Error
     built.log = Some(reply.log.as_str().into());
     let disk = reply.parts().text("failed");
     let is_full = disk.as_deref().and_then(space).is_some_and(|disk| disk.free_bytes < FULL);
-    if is_full || regex!("No space left on device|Disk quota exceeded").is_match(&reply.log) {
+    if is_full || build_log::says_disk_is_full(&reply.log) {
         return Err(Error::Refused(format!("{workdir} is full")));
     }
     if disk.is_none() {
         return reply.checked().map(drop);
     }
     built.state = State::Failed;
-    Err(Error::Refused(complaint(&reply.log)))
-}
-
-fn checksum(path: &Utf8Path) -> io::Result<String> {
-    let (mut file, mut digest) =
-        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
-    while !file.fill_buf()?.is_empty() {
-        digest.update(file.buffer());
-        file.consume(file.buffer().len());
-    }
-    Ok(hex::encode(digest.finalize()))
+    Err(Error::Refused(build_log::complaint(&reply.log)))
 }
 
 fn unreadable(path: &Utf8Path, error: &io::Error) -> Error {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Case;
+use super::Subject;
 use crate::spelling;
 
 const MOST_SHARDS: u32 = 1000;
@@ -26,10 +26,10 @@ pub struct Shard {
 
 impl Shard {
     /// Stored baselines are matched shard by shard, so this must not change between versions.
-    pub fn holds(self, case: &Case) -> bool {
+    pub fn holds(self, case: &Subject) -> bool {
         let chosen = case.params.iter().filter(|(key, _)| !DISCOVERED.contains(&key.as_str()));
-        let words = chosen.sorted().flat_map(|(key, value)| [key, value]);
-        let digest = Sha256::digest([&case.scenario.name].into_iter().chain(words).join("\0"));
+        let words = chosen.sorted().flat_map(|(key, value)| [key.as_str(), value]);
+        let digest = Sha256::digest([case.scenario].into_iter().chain(words).join("\0"));
         u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]) % self.count
             == self.number - 1
     }

@@ -1,0 +1,84 @@
+//! What the log of a failed build says.
+
+use itertools::Itertools;
+use regex::regex;
+
+const EXCERPT_LINES: usize = 12;
+
+/// The line of a build's log that says what is wrong.
+pub fn compiler_complaint(log: &str) -> String {
+    let telling = [
+        "fatal error",
+        "cannot find",
+        "not found",
+        "No such file",
+        "wrong format",
+        "undefined reference",
+        "error",
+    ];
+    let lines =
+        || log.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("$ "));
+    let line = telling.iter().find_map(|words| lines().find(|line| line.contains(words)));
+    format!("{:.300}", line.or(lines().next_back()).unwrap_or("it failed without a word"))
+}
+
+pub fn says_disk_is_full(log: &str) -> bool {
+    regex!("No space left on device|Disk quota exceeded").is_match(log)
+}
+
+/// Of a whole MPI's build.
+pub(super) fn complaint(log: &str) -> String {
+    let lines = from_the_complaint(log).lines();
+    match lines.clone().next().filter(|line| is_a_complaint(line)) {
+        Some(line) => format!("{:.300}", line.trim()),
+        None => compiler_complaint(&lines.tail(3).join("\n")),
+    }
+}
+
+pub(super) fn excerpt(log: &str) -> String {
+    let lines = from_the_complaint(log).lines().take(EXCERPT_LINES);
+    lines.map(|line| format!("{line:.300}")).join("\n")
+}
+
+/// configure says "not found" and "error" of much that is well, and a parallel make goes on after the
+/// error. So this is the first real error of the last step, or else the end of the log.
+fn from_the_complaint(log: &str) -> &str {
+    let step = log.rfind("\n$ ").map_or(log, |start| &log[start + 1..]);
+    let lines = || step.split_inclusive('\n');
+    let skipped = lines().position(is_a_complaint);
+    let skipped = skipped.unwrap_or_else(|| lines().count().saturating_sub(EXCERPT_LINES));
+    &step[lines().take(skipped).map(str::len).sum::<usize>()..]
+}
+
+fn is_a_complaint(line: &str) -> bool {
+    let pattern = regex!(r"(?:^|: |fatal )[Ee]rror: |undefined reference|ld: cannot find|^tar: ");
+    pattern.is_match(line) && !line.starts_with("$ ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_complaint_is_the_first_error_of_the_last_step() {
+        let configure = "$ ./configure\nchecking for ucx... not found\nx.c:1: error: expected\n";
+        for (rest, expected) in [
+            (
+                "$ make\n  CC error.lo\na.c:3:1: error: no `x`\nb.c:9: error: y\n",
+                "a.c:3:1: error: no `x`",
+            ),
+            (
+                "$ make\na.o: undefined reference to `f'\ncollect2: error: ld\n",
+                "a.o: undefined reference to `f'",
+            ),
+            (
+                "$ ./configure\nchecking for a... not found\nconfigure: error: no a\n",
+                "configure: error: no a",
+            ),
+            ("$ cmake .\nstep: 1: cmake: not found\n", "step: 1: cmake: not found"),
+            ("$ echo 'error: x' >/dev/null; false\n", "it failed without a word"),
+        ] {
+            assert_eq!(complaint(&format!("{configure}{rest}")), expected);
+        }
+    }
+}
