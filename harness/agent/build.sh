@@ -2,9 +2,13 @@
 # Builds programs into a cache whose entries are named by their content. An entry is built where it
 # will stay, since paths end up inside programs, and appears all at once as a link.
 
-# is_cached KEY EXECUTABLE
+# is_cached KEY EXECUTABLE...
 is_cached() {
-    [ -x "$harness_workdir/cache/$1/$2" ]
+    entry=$harness_workdir/cache/$1
+    shift
+    for made; do
+        [ -x "$entry/$made" ] || return
+    done
 }
 
 # unpack [TARBALL]: enters a new folder that holds the uploaded files.
@@ -32,14 +36,18 @@ own_step() {
     sh -ec "$1"
 }
 
-# publish KEY EXECUTABLE
+# publish KEY EXECUTABLE...
 publish() {
-    is_program "$build/files/$2" || ! echo "the build made no executable $2" || return
+    key=$1
+    shift
+    for made; do
+        is_program "$build/files/$made" || ! echo "the build made no executable $made" || return
+    done
     # Another run may have finished first. A link that leads nowhere was left by a cleaner of /tmp.
-    is_cached "$1" "$2" && return
-    rm -f "$harness_workdir/cache/$1"
+    is_cached "$key" "$@" && return
+    rm -f "$harness_workdir/cache/$key"
     true >"$build/published"
-    ln -sn "build-$id/files" "$harness_workdir/cache/$1" || is_cached "$1" "$2"
+    ln -sn "build-$id/files" "$harness_workdir/cache/$key" || is_cached "$key" "$@"
 }
 
 # pack KEY: for a host that cannot build it.

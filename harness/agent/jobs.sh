@@ -123,12 +123,6 @@ share_environment() {
     export -p >"$harness_workdir/job-$1/on-$harness_node/environment"
 }
 
-forget_slurm() {
-    for harness_file in $(env | sed -n 's/^\(SLURM[A-Z0-9_]*\)=.*/\1/p'); do
-        [ "$harness_file" = SLURM_CONF ] || unset "$harness_file"
-    done
-}
-
 # replay_job ID: what a finished job printed, and its status.
 replay_job() {
     use_job "$1"

@@ -55,6 +55,7 @@ send() {
 # run_setup CODE: the user's own shell code, usually written with bash and a login shell in mind.
 run_setup() {
     case $1 in *module* | *ml\ *) find_modules ;; esac
+    case $1 in */share/spack/setup-env.sh*) find_spack "${1%%/share/spack/setup-env.sh*}" ;; esac
     command -v source >/dev/null 2>&1 || eval 'source() { harness_file=$1; shift; . "$harness_file"; }'
     command eval "$1" </dev/null 8<&- 9>&-
     harness_status=$?
@@ -71,6 +72,13 @@ find_modules() {
         # shellcheck disable=SC1090
         [ ! -r "$harness_file" ] || . "$harness_file"
     done
+}
+
+# find_spack CODE: the code ends in Spack's root. Spack's script finds itself by bash's means, or by the
+# files that `$$` has open, and in dash's subshell it has neither.
+find_spack() {
+    harness_file=$(printf %s "${1##* }" | tr -d "\"'")
+    case $harness_file in [/~$]*) command eval "SPACK_ROOT=$harness_file" && export SPACK_ROOT ;; esac
 }
 
 use_prefix() {

@@ -3,17 +3,19 @@
 
 # allocate NODES PARTITION SALLOC_ARGUMENTS...: as many of NODES as the partition has.
 allocate() {
-    wanted=$1 partition=$2
+    wanted=$1 partition=${2:-${SALLOC_PARTITION:-}}
     shift 2
     forget_slurm
-    echo "scancel --user=$(id -u) --name=harness-$id" >"$here/farewell"
+    echo "forget_slurm; scancel --user=$(id -u) --name=harness-$id" >"$here/farewell"
     there=$(sinfo --noheader --Node ${partition:+"--partition=$partition"} --format='%N %P' |
-        if [ -n "$partition" ]; then cat; else grep '\*$'; fi | sort -u | wc -l)
+        if [ -n "$partition" ]; then cat; else grep '\*$'; fi | cut -d ' ' -f 1 | sort -u | wc -l)
     [ "$there" -eq 0 ] || [ "$wanted" -le "$there" ] || wanted=$there
+    # From 23.11, Slurm also tells the launchers how to call srun.
+    granted='^(SLURM_|(OMPI|PRTE)_MCA_plm_slurm_args=|HYDRA_(BOOTSTRAP|LAUNCHER_EXTRA_ARGS)=|I_MPI_HYDRA_BOOTSTRAP)'
     # shellcheck disable=SC2016 # for the shell inside the allocation
     exec salloc --nodes="$wanted" --exclusive ${partition:+"--partition=$partition"} "$@" --job-name="harness-$id" \
-        sh -c 'scontrol show hostnames "$SLURM_JOB_NODELIST" >nodes && env | grep ^SLURM_ >granting &&
-            mv granting granted && exec sleep 2147483647'
+        sh -c 'cd "$0" && scontrol show hostnames "$SLURM_JOB_NODELIST" >nodes && env | grep -E "$1" >granting &&
+            mv granting granted && exec sleep 2147483647' "$here" "$granted"
 }
 
 # tell_allocation ID
@@ -25,10 +27,18 @@ tell_allocation() {
 
 # tell_allocation_state SLURM_JOB_ID: Slurm tells why a job ended only once its processes are gone.
 tell_allocation_state() {
+    forget_slurm
     patience=0
     while state=$(squeue --noheader --states=all --jobs="$1" --format=%T 2>&1); [ "$state" = COMPLETING ]; do
         [ $((patience += 1)) -le 40 ] || break
         sleep 1
     done
     tell state "$state"
+}
+
+# Drops what would tie Slurm's commands to another job, or hide ours from them.
+forget_slurm() {
+    for harness_file in $(env | sed -n -E 's/^((SLURM|SCANCEL_|SQUEUE_|SINFO_)[A-Z0-9_]*)=.*/\1/p'); do
+        case $harness_file in SLURM_CONF | SLURM_CONF_SERVER) ;; *) unset "$harness_file" ;; esac
+    done
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # `id` and `here` are set in jobs.sh
+# shellcheck shell=sh disable=SC2154 # `id`, `here` and `leader` are set in jobs.sh
 # Watches a running job from its folder, once a second, and ends it when its time is up. None of this
 # needs the controller, except to keep the nodes of one job in step.
 
@@ -7,6 +7,8 @@ watch() {
     read -r started _ </proc/uptime
     seconds=0 quiet=0 failing=0 sizes=
     while LC_ALL=C sleep 1; do
+        # A job whose folder has been cleaned away could never be found again.
+        [ -d "$here" ] || { kill -s KILL "$leader"; return; }
         true >ticked
         read -r now _ </proc/uptime
         # Under load a tick takes more than its second.

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use crate::inventory::{self, Inventory, Source};
 use crate::plan::Case;
+use crate::scrub::Mask;
 use crate::spelling::unknown;
 use crate::text::one_line;
 
@@ -45,12 +46,12 @@ pub fn choose_revision(inventory: &mut Inventory, pair: &str) -> anyhow::Result<
 }
 
 /// Writes the log of each build that left some of these cases without their MPI.
-pub fn store_logs(cases: &[&Case], folder: &Utf8Path) -> anyhow::Result<()> {
+pub fn store_logs(cases: &[&Case], folder: &Utf8Path, mask: &Mask) -> anyhow::Result<()> {
     let logs = cases.iter().filter_map(|case| case.unbuilt.as_ref()?.log());
     for (relative, log) in logs.unique_by(|(path, _)| path.clone()) {
         let path = folder.join(relative);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, log));
+            .and_then(|()| fs::write(&path, mask.text(log).as_bytes()));
         written.with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())

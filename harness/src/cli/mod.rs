@@ -143,22 +143,4 @@ fn answer(
 }
 
 #[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    #[test]
-    fn each_commands_help_has_examples_of_it_that_parse() {
-        for command in Arguments::command().get_subcommands() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let examples = regex::regex!(r"(?m)(?:^  |[|&] )(harness (?:\\\n|[^|&>\n])*)");
-            let examples = examples.captures_iter(&help).map(|it| shlex::split(&it[1]).unwrap());
-            let examples: Vec<_> = examples.collect();
-            assert!(examples.iter().any(|words| words[1] == command.get_name()), "{help}");
-            for words in examples {
-                Arguments::try_parse_from(&words).map(drop).unwrap_or_else(|it| panic!("{it}"));
-            }
-        }
-    }
-}
+mod tests;

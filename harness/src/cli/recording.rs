@@ -15,12 +15,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::builds;
 use super::inputs::Checked;
-use crate::analysis::compare::limits;
 use crate::baseline::Baseline;
 use crate::plan::{Case, Plan};
 use crate::record::{self, Entry, Header, Inputs, Journal, Verdict};
 use crate::report::{self, progress::Progress};
-use crate::runner::{self, Event, Runner, Yardsticks};
+use crate::runner::{self, Event, Runner, Yardsticks, closing};
+use crate::scrub::Mask;
 use crate::survey::Site;
 
 /// How far the reports may lag behind the journal.
@@ -138,13 +138,15 @@ impl Recording {
             .iter()
             .filter(|case| self.undone.as_ref().is_none_or(|undone| undone.contains(&case.id)))
             .collect();
-        builds::store_logs(&cases, &self.folder)?;
-        self.enter_plan(sites, &cases)?;
+        let mask = Arc::new(mask(sites, &plan));
+        builds::store_logs(&cases, &self.folder, &mask)?;
+        self.enter_plan(sites, &cases, &mask)?;
         let progress = (voice == Voice::Aloud).then(|| Progress::new(&cases));
         let (is_stale, unwritable, error) =
             (Cell::new(true), CancellationToken::new(), RefCell::new(Ok(())));
         let listener = |mut event: Event| {
             if let Event::Interim(case, result) | Event::Finished(case, result) = &mut event {
+                mask.case(result);
                 let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
                 self.checked.known.explain(&case.subject(), result, today);
                 is_stale.set(true);
@@ -155,7 +157,13 @@ impl Recording {
             }
             progress.iter().for_each(|progress| progress.listen(&event));
         };
-        let runner = Runner::new(sites, &self.folder, self.options, self.yardsticks(&plan)?);
+        let runner = Runner::new(
+            sites,
+            &self.folder,
+            self.options,
+            self.yardsticks(&plan)?,
+            Arc::clone(&mask),
+        );
         tokio::select! {
             biased;
             () = unwritable.cancelled() => {}
@@ -163,10 +171,7 @@ impl Recording {
             () = self.keep_reports_fresh(&is_stale) => {}
         }
         error.into_inner()?;
-        self.enforce_requirements(&plan)?;
-        self.enforce_limits(&plan)?;
-        self.note_stale_issues(&plan)?;
-        self.journal.borrow_mut().append([Entry::Finished(Timestamp::now())])
+        self.close(&plan)
     }
 
     fn yardsticks<'a>(&'a self, plan: &'a Plan) -> anyhow::Result<Yardsticks<'a>> {
@@ -179,16 +184,18 @@ impl Recording {
         }
     }
 
-    fn enter_plan(&self, sites: &[Site], cases: &[&Case]) -> anyhow::Result<()> {
+    fn enter_plan(&self, sites: &[Site], cases: &[&Case], mask: &Mask) -> anyhow::Result<()> {
         let mut journal = self.journal.borrow_mut();
         // On resuming, a host that is down now must not erase what was known of it.
         let hosts = sites
             .iter()
             .flat_map(|site| &site.facts)
             .filter(|host| self.undone.is_none() || host.error.is_none());
-        journal.append(hosts.map(Entry::Host))?;
+        let hosts = hosts.map(|host| mask.host(host)).collect::<Vec<_>>();
+        journal.append(hosts.iter().map(Entry::Host))?;
         for batch in cases.chunks(1000) {
-            let results = batch.iter().map(|case| case.result()).map(|result| {
+            let results = batch.iter().map(|case| case.result()).map(|mut result| {
+                mask.case(&mut result);
                 // A case whose host is still down can be resumed once more.
                 let pending =
                     result.pending || (self.undone.is_some() && result.verdict == Verdict::Error);
@@ -211,62 +218,26 @@ impl Recording {
         }
     }
 
-    fn note_stale_issues(&self, plan: &Plan) -> anyhow::Result<()> {
-        if self.checked.known.is_empty() {
-            return Ok(());
+    fn close(&self, plan: &Plan) -> anyhow::Result<()> {
+        let (mut journal, folder) = (self.journal.borrow_mut(), &self.folder);
+        journal.append(closing::unmet_requirements(plan, folder)?.iter().map(Entry::Case))?;
+        for scenario in self.checked.scenarios.iter().filter(|_| !self.is_trial && !self.is_partial)
+        {
+            let errors = closing::unmatched_limits(scenario, plan, folder)?;
+            journal.append(errors.iter().map(Entry::Case))?;
         }
-        let run = record::Run::open(&self.folder)?;
-        let (mut passed, mut failed) = (Vec::new(), Vec::new());
-        for case in &plan.cases {
-            match run.case(&case.id)? {
-                Some(result) if result.verdict.is_failure() => {
-                    failed.push((case.subject(), result))
-                }
-                Some(result) if result.verdict == Verdict::Passed => passed.push(case.subject()),
-                _ => {}
-            }
-        }
-        let notes = self.checked.known.no_longer_seen(&passed, &failed);
-        self.journal.borrow_mut().append(notes.iter().map(|note| Entry::Note(note)))
+        let notes = closing::stale_issues(&self.checked.known, plan, folder)?;
+        journal.append(notes.iter().map(|note| Entry::Note(note)))?;
+        journal.append([Entry::Finished(Timestamp::now())])
     }
+}
 
-    /// Only a scenario's cases together can show that one of its limits matches nothing.
-    fn enforce_limits(&self, plan: &Plan) -> anyhow::Result<()> {
-        let limited = self.checked.scenarios.iter().filter(|it| !it.limits.is_empty());
-        for scenario in limited.filter(|_| !self.is_trial && !self.is_partial) {
-            let run = record::Run::open(&self.folder)?;
-            let cases = plan.cases.iter().filter(|case| Arc::ptr_eq(&case.scenario, scenario));
-            let mut unmatched = limits::Unmatched::new(&scenario.limits);
-            for case in cases.clone() {
-                unmatched.strike_off(&case.subject(), &run.case(&case.id)?.unwrap_or_default());
-            }
-            for case in cases {
-                let result = run.case(&case.id)?.and_then(|it| unmatched.fail(&case.subject(), it));
-                self.journal.borrow_mut().append(result.iter().map(Entry::Case))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A case may find only while running that it has to skip.
-    fn enforce_requirements(&self, plan: &Plan) -> anyhow::Result<()> {
-        if plan.requirements.is_empty() {
-            return Ok(());
-        }
-        let run = record::Run::open(&self.folder)?;
-        let skipped: HashSet<_> = run
-            .outcomes()
-            .filter(|(_, outcome)| outcome.verdict == Verdict::Skipped)
-            .map(|(id, _)| id)
-            .collect();
-        for requirement in &plan.requirements {
-            let matching = || plan.cases.iter().filter(|case| requirement.matches(case));
-            if matching().all(|case| skipped.contains(case.id.as_str())) {
-                for result in matching().filter_map(|case| run.case(&case.id).transpose()) {
-                    self.journal.borrow_mut().append([Entry::Case(&requirement.fail(result?))])?;
-                }
-            }
-        }
-        Ok(())
-    }
+/// For the controller's variables, and those that the user's files give to the hosts.
+fn mask(sites: &[Site], plan: &Plan) -> Mask {
+    let own = std::env::vars_os();
+    let own = own.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let installs = sites.iter().flat_map(|site| site.entry.installs.iter().flatten());
+    let of_cases = plan.cases.iter().filter_map(Case::work).flat_map(|work| &work.env);
+    let own = own.collect::<Vec<_>>();
+    Mask::of(own.iter().chain(installs.flat_map(|install| &install.env)).chain(of_cases))
 }

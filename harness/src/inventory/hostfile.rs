@@ -23,7 +23,7 @@ pub fn hosts(text: &str) -> Result<Vec<Host>, String> {
     Ok(hosts.into_values().collect())
 }
 
-/// Other options, such as `max_slots` and `binding`, are about placing ranks, which the scenario does.
+/// Other options, such as `binding`, are about placing ranks, which the scenario does.
 fn host(line: &str) -> Result<Option<Host>, String> {
     let line = regex::regex!(r"\s*([=:])\s*")
         .replace_all(line.split('#').next().unwrap_or_default(), "$1");
@@ -32,17 +32,26 @@ fn host(line: &str) -> Result<Option<Host>, String> {
     let (login, count) =
         first.split_once(':').map_or((first, None), |(login, count)| (login, Some(count)));
     let mut slots = count.map(spelling::count).transpose()?;
+    let (mut login, mut most) = (login.to_owned(), None);
     for word in words {
         match word.split_once('=') {
             Some(("slots" | "cpu" | "count", count)) => slots = Some(spelling::count(count)?),
+            Some(("max_slots" | "max-slots", count)) => most = Some(spelling::count(count)?),
+            Some(("user" | "username", user)) => login = format!("{user}@{login}"),
             Some(_) => {}
             None => return Err(format!("expected an option such as slots=4, not `{word}`")),
         }
     }
     let name = address(login.rsplit('@').next().unwrap_or_default())?;
-    let ssh = Ssh { destination: destination(login)?, config: None };
+    let ssh = Ssh { destination: destination(&login)?, config: None };
     let ssh = (login != "localhost").then_some(ssh);
-    Ok(Some(Host { address: Some(name.clone()), name, ssh, slots, ..Host::default() }))
+    Ok(Some(Host {
+        address: Some(name.clone()),
+        name,
+        ssh,
+        slots: slots.or(most),
+        ..Host::default()
+    }))
 }
 
 #[cfg(test)]
@@ -52,14 +61,22 @@ mod tests {
     #[test]
     fn every_launchers_form_gives_its_slots() {
         let text = "# rack\r\na slots=4 max_slots=8\r\nme@b:2 binding=user:0,1 # old\n\
-                    \nc\nd\nd\ne slots = 3\n";
+                    \nc\nd\nd\ne slots = 3\nf max_slots=5 username=you\n";
         let hosts = hosts(text).unwrap();
         let slots: Vec<_> = hosts.iter().map(|host| (host.name.as_str(), host.slots)).collect();
         assert_eq!(
             slots,
-            [("a", Some(4)), ("b", Some(2)), ("c", None), ("d", Some(2)), ("e", Some(3))]
+            [
+                ("a", Some(4)),
+                ("b", Some(2)),
+                ("c", None),
+                ("d", Some(2)),
+                ("e", Some(3)),
+                ("f", Some(5))
+            ]
         );
         assert_eq!(hosts[1].ssh.as_ref().unwrap().destination, "me@b");
+        assert_eq!(hosts[5].ssh.as_ref().unwrap().destination, "you@f");
     }
 
     #[test]

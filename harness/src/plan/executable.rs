@@ -99,8 +99,15 @@ pub fn resolve(
     }
     match &program.kind {
         ProgramKind::Built(sources) => {
-            let recipe =
-                recipe::program(cell.world, (index, host), install, variant, sources, sanitize)?;
+            let recipe = recipe::program(
+                cell.world,
+                (index, host),
+                install,
+                variant,
+                sources,
+                sanitize,
+                params,
+            )?;
             let path = format!("{}/{}", host.workdir, recipe.path_in_workdir());
             Ok(plain(Executable::Built { recipe, path }))
         }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::World;
 use super::executable::Variant;
-use crate::scenario::Sources;
+use crate::scenario::{Params, Sources, Steps};
 use crate::survey::{Found, HostFacts, InstallFacts};
 
 #[derive(Clone)]
@@ -57,16 +57,17 @@ pub fn program(
     variant: &Variant,
     sources: &Arc<Sources>,
     sanitize: &[String],
+    params: &Params,
 ) -> Result<Recipe, String> {
     let (index, builder) = builder(world, host, install)?;
     let sanitizers = sanitizer_flags(sanitize);
     if let Some(Err(why)) = builder.samples.get(&sanitizers).filter(|_| !sanitize.is_empty()) {
         return Err(format!("{} cannot build with {}: {why}", builder.name, sanitizers[0]));
     }
-    let executable = sources.steps.executable().unwrap_or("program");
+    let executable = sources.steps.executable(params).unwrap_or("program".into());
     let flags = [variant.flags.clone(), sanitizers].concat();
     let compiler = builder.mpicc.clone().unwrap_or_default();
-    Ok(Recipe::new(sources, (index, builder), compiler, flags, executable))
+    Ok(Recipe::new(sources, (index, builder), compiler, flags, &executable))
 }
 
 /// `None` where there is no compiler at all. It links no MPI, so the host's own `cc` will do.
@@ -156,6 +157,15 @@ impl Recipe {
             flags,
             executable: executable.to_owned(),
         }
+    }
+
+    /// The key, and then all that the build has to make. One build may serve a whole suite.
+    pub fn cache_entry(&self) -> Vec<String> {
+        let made = match &self.sources.steps {
+            Steps::Compile { .. } => vec![self.executable.clone()],
+            Steps::Own { executable, .. } => executable.values().collect(),
+        };
+        [vec![self.key.clone()], made].concat()
     }
 
     pub fn path_in_workdir(&self) -> String {

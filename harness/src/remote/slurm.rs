@@ -136,5 +136,7 @@ impl Step {
             .code("forget_slurm")
             .export(&self.allocation.environment)
             .code("export SLURM_OVERLAP=1")
+            // Given a list of hosts, Intel's launcher would otherwise reach them by SSH.
+            .code("export I_MPI_HYDRA_BOOTSTRAP=\"${I_MPI_HYDRA_BOOTSTRAP:-slurm}\"")
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The harness starts the master itself and hands it to the `openssh` crate, whose own builder always
 //! overrides `StrictHostKeyChecking`. The user's configuration applies in full, except that nothing
-//! may prompt and that the master is ours alone.
+//! may prompt, listen or silence the reason for a failure, and that the master is ours alone.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -97,6 +97,11 @@ async fn start_master(ssh: &Ssh, socket: &Path) -> std::io::Result<Child> {
     master.args(["-c", TETHER]).arg(socket.parent().unwrap_or(socket)).args(&config);
     master.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);
     master.args(["-M", "-N", "-o", "BatchMode=yes", "-o", "ControlPersist=no", "-S"]).arg(socket);
+    for option in ["ClearAllForwardings=yes", "PermitLocalCommand=no", "LogLevel=INFO"] {
+        master.args(["-o", option]);
+    }
+    // A jump host's ssh is not given `BatchMode`, and would stop at the terminal.
+    master.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
     if configured.lines().any(|line| line == "connecttimeout none") {
         master.args(["-o", "ConnectTimeout=20"]);
     }

@@ -46,8 +46,9 @@ fn test_case(
     inputs: &Inputs,
 ) -> TestCase {
     // The id's hash keeps apart names that differ only in punctuation.
-    let name =
-        attribute(&format!("{} [{}]", case.name, case.id.rsplit('-').next().unwrap_or_default()));
+    let (name, hash) = (attribute(&case.name), case.id.rsplit('-').next().unwrap_or_default());
+    // Jenkins names a folder for it, to hold the attachments.
+    let name = format!("{} [{}]", &name[..name.floor_char_boundary(200)], attribute(hash));
     let time = Duration::saturating_seconds_f64(case.seconds);
     let known = case.known.as_ref().map(|issues| format!(" (known issue: {issues})"));
     let reason = format!("{}{}", case.reason, known.unwrap_or_default());

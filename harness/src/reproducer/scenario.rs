@@ -52,7 +52,7 @@ impl Reproducer<'_> {
             ("sizes", sizes),
             own("iterations"),
         ];
-        let filled = ["command", "args", "directory"].map(|key| program.get(key));
+        let filled = ["command", "executable", "args", "directory"].map(|key| program.get(key));
         let vars = self.vars(job, filled.into_iter().chain(how.iter().map(|(_, tree)| tree)));
         let what = [
             ("name", Tree::text(&stored.case.scenario)),

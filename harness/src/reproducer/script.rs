@@ -92,7 +92,7 @@ fn build(stored: &StoredCase, scenario: &Scenario, steps: &Steps) -> Script {
     let copy = format!("cp -pR ../{SOURCES}/. . || exit");
     let script = match steps {
         Steps::Compile { files, flags } => {
-            let output = steps.executable().map(|name| format!("./{name}"));
+            let output = steps.executable(&stored.case.params).map(|name| format!("./{name}"));
             let files = files.iter().map(|file| format!("./{file}"));
             let rest = words(output.into_iter().chain(files).chain(flags.iter().cloned()));
             Script::new()
@@ -141,15 +141,15 @@ fn launch(recorded: &str, program: &Program, steps: Option<&Steps>, case: &CaseR
             _ => recorded.to_owned(),
         };
     }
-    let Some(name) = steps.and_then(Steps::executable) else {
+    let Some(name) = steps.and_then(|steps| steps.executable(params)) else {
         return recorded.to_owned();
     };
     let is_cached = |word: &String| {
-        word.strip_suffix(name).is_some_and(|folder| regex!("/cache/[0-9a-f]+/$").is_match(folder))
+        word.strip_suffix(&name).is_some_and(|folder| regex!("/cache/[0-9a-f]+/$").is_match(folder))
     };
     match shlex::Shlex::new(recorded).find(is_cached) {
         Some(cached) => {
-            recorded.replacen(&quote(&cached), &format!("\"$built\"/{}", quote(name)), 1)
+            recorded.replacen(&quote(&cached), &format!("\"$built\"/{}", quote(&name)), 1)
         }
         None => recorded.to_owned(),
     }

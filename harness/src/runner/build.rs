@@ -91,11 +91,7 @@ impl Builds {
 }
 
 async fn is_cached(connection: &Connection, recipe: &Recipe) -> Result<bool, remote::Error> {
-    Ok(connection
-        .request(Script::new().call("is_cached", [&recipe.key, &recipe.executable]))
-        .await?
-        .status
-        == 0)
+    Ok(connection.request(Script::new().call("is_cached", recipe.cache_entry())).await?.status == 0)
 }
 
 async fn build(
@@ -145,7 +141,7 @@ fn steps(recipe: &Recipe) -> Script {
             commands.iter().fold(script, |script, command| script.call("own_step", [command]))
         }
     };
-    script.call("publish", [&recipe.key, &recipe.executable])
+    script.call("publish", recipe.cache_entry())
 }
 
 /// Through the controller, since hosts share no file system and need not reach each other.
@@ -159,10 +155,7 @@ async fn carry(from: &Connection, to: &Connection, recipe: &Recipe) -> Result<()
     from.download(&format!("{}/download", packing.folder()), LARGEST_BUILD, &mut archive).await?;
     archive.rewind()?;
 
-    let script = Script::new()
-        .code("set -e")
-        .code("unpack")
-        .call("publish", [&recipe.key, &recipe.executable]);
+    let script = Script::new().code("set -e").code("unpack").call("publish", recipe.cache_entry());
     Job::with_upload(to, archive).await?.run(script, LIMIT).await?.checked()?;
     Ok(())
 }

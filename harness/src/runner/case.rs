@@ -72,7 +72,7 @@ impl Ready {
 impl<'a> CaseRun<'a> {
     pub fn new(runner: &'a Runner<'a>, case: &'a Case, work: &'a Work) -> Self {
         let repetition = runner.options.repetition.or(case.scenario.repetition);
-        let files = CaseFiles::new(runner.folder, &case.id);
+        let files = CaseFiles::new(runner.folder, &case.id, &runner.mask);
         Self {
             runner,
             case,

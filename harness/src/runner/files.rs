@@ -1,5 +1,6 @@
 //! `cases/ID/`: a case's command, output, stacks and cores.
 
+use std::sync::Arc;
 use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use crate::evidence::job::{JobRecord, RankRecord};
 use crate::mpi;
 use crate::record::CaseResult;
+use crate::scrub::Mask;
 
 const EXCERPT_LINES: usize = 12;
 const EXCERPT_STREAMS: usize = 6;
@@ -17,15 +19,20 @@ pub struct CaseFiles {
     run: Utf8PathBuf,
     /// Relative to `run`.
     folder: Utf8PathBuf,
+    mask: Arc<Mask>,
 }
 
 impl CaseFiles {
-    pub fn new(run: &Utf8Path, id: &str) -> Self {
-        Self { run: run.to_owned(), folder: Utf8Path::new("cases").join(id) }
+    pub fn new(run: &Utf8Path, id: &str, mask: &Arc<Mask>) -> Self {
+        Self {
+            run: run.to_owned(),
+            folder: Utf8Path::new("cases").join(id),
+            mask: Arc::clone(mask),
+        }
     }
 
     pub fn of_attempt(&self, number: u32) -> Self {
-        Self { run: self.run.clone(), folder: self.relative(&format!("attempt-{number}")) }
+        Self { folder: self.relative(&format!("attempt-{number}")), ..self.clone() }
     }
 
     pub fn size(&self, relative: &Utf8Path) -> u64 {
@@ -48,7 +55,7 @@ impl CaseFiles {
 
     /// Gives the file's path relative to the run.
     pub fn write(&self, name: &str, text: &str) -> io::Result<Utf8PathBuf> {
-        fs::write(self.create(name)?, text)?;
+        fs::write(self.create(name)?, self.mask.text(text).as_bytes())?;
         Ok(self.relative(name))
     }
 

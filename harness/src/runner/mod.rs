@@ -4,6 +4,7 @@ mod attempt;
 mod autopsy;
 mod build;
 mod case;
+pub mod closing;
 mod collect;
 mod cores;
 mod files;
@@ -17,6 +18,7 @@ mod yardsticks;
 
 use std::collections::HashSet;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use camino::Utf8Path;
 use futures_util::future::join_all;
@@ -28,6 +30,7 @@ use crate::plan::Case;
 use crate::record::CaseResult;
 use crate::remote;
 use crate::scenario::{Repetition, Side};
+use crate::scrub::Mask;
 use crate::survey::Site;
 use build::Builds;
 use case::CaseRun;
@@ -58,6 +61,7 @@ pub struct Runner<'a> {
     folder: &'a Utf8Path,
     options: Options,
     yardsticks: Yardsticks<'a>,
+    mask: Arc<Mask>,
     slots: Slots,
     builds: Builds,
     cores: cores::Tally,
@@ -81,6 +85,7 @@ impl<'a> Runner<'a> {
         folder: &'a Utf8Path,
         options: Options,
         yardsticks: Yardsticks<'a>,
+        mask: Arc<Mask>,
     ) -> Self {
         Self {
             slots: Slots::new(sites, options.jobs),
@@ -90,6 +95,7 @@ impl<'a> Runner<'a> {
             folder,
             options,
             yardsticks,
+            mask,
         }
     }
 

@@ -39,7 +39,7 @@ struct Measured {
 
 impl<'a> Pairs<'a> {
     pub fn new(runner: &'a Runner<'a>, base: CaseRun<'a>, candidate: CaseRun<'a>) -> Self {
-        let files = CaseFiles::new(runner.folder, &candidate.case.id);
+        let files = CaseFiles::new(runner.folder, &candidate.case.id, &runner.mask);
         let asked = candidate.case.scenario.compare.sides.as_ref().and_then(|sides| sides.pairs);
         let saved = fs::read(runner.folder.join(files.relative(SAVED))).ok();
         Self {

@@ -90,7 +90,7 @@ impl Program {
         }
         let program = match (fields.get("source"), fields.get("command"), fields.get("uses")) {
             (Some(source), None, None) => {
-                Self::plain("", ProgramKind::Built(Arc::new(sources(source, &fields)?)))
+                Self::plain("", ProgramKind::Built(Arc::new(sources(source, &fields, scope)?)))
             }
             (None, Some(node), None) => {
                 Self::plain("", ProgramKind::Command(command(node, scope)?))
@@ -160,7 +160,7 @@ fn command(node: &Node, scope: &mut Scope) -> Result<Command, Mistake> {
     scope.code(node).map(Command::Code)
 }
 
-fn sources(source: &Node, fields: &Fields) -> Result<Sources, Mistake> {
+fn sources(source: &Node, fields: &Fields, scope: &mut Scope) -> Result<Sources, Mistake> {
     let paths = source.each(|node| Ok(node.folder().join(node.text()?)))?;
     let flags = fields.list("cflags", Node::string)?;
     let commands = fields.list("build", Node::string)?;
@@ -168,7 +168,7 @@ fn sources(source: &Node, fields: &Fields) -> Result<Sources, Mistake> {
         fields.refuse(&["executable"], "goes with `build`")?;
         Sources::compiled(&paths, flags)
     } else {
-        let executable = fields.required("executable")?.parse(|path| {
+        let executable = scope.setting(fields.required("executable")?, |path| {
             if path.is_empty() || path.starts_with('/') || path.split('/').any(|part| part == "..")
             {
                 return Err("the executable must be a path inside the build folder".into());

@@ -8,6 +8,8 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::{Params, Setting};
+
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_FILES: usize = 50_000;
 const TARBALLS: &[&str] = &[".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst"];
@@ -28,7 +30,12 @@ pub enum Steps {
     /// Compiles these C files into one program.
     Compile { files: Vec<String>, flags: Vec<String> },
     /// The user's own commands, which make `executable`.
-    Own { tarball: Option<String>, commands: Vec<String>, flags: Vec<String>, executable: String },
+    Own {
+        tarball: Option<String>,
+        commands: Vec<String>,
+        flags: Vec<String>,
+        executable: Setting<String>,
+    },
 }
 
 struct File {
@@ -40,14 +47,14 @@ struct File {
 }
 
 impl Steps {
-    /// What they make. A compiled program is named for its first file, less the probes' shared one.
-    pub fn executable(&self) -> Option<&str> {
+    /// What a case runs. A compiled program is named for its first file, less the probes' shared one.
+    pub fn executable(&self, params: &Params) -> Option<String> {
         match self {
             Self::Compile { files, .. } => {
                 let first = files.iter().min_by_key(|file| *file == "probe.c");
-                first.map(|file| file.trim_end_matches(".c"))
+                first.map(|file| file.trim_end_matches(".c").into())
             }
-            Self::Own { executable, .. } => Some(executable),
+            Self::Own { executable, .. } => executable.value(params),
         }
     }
 }
@@ -68,8 +75,12 @@ impl Sources {
     /// No files: one step copies the program at `path`, whose content has this `checksum`.
     pub fn already_on_host(path: &str, name: &str, checksum: &str) -> Self {
         let commands = vec![crate::script::words(["cp", path, &format!("./{name}")])];
-        let steps =
-            Steps::Own { tarball: None, commands, flags: Vec::new(), executable: name.into() };
+        let steps = Steps::Own {
+            tarball: None,
+            commands,
+            flags: Vec::new(),
+            executable: Setting::fixed(name.into()),
+        };
         Self { digest: format!("{checksum} {name}"), ..Self::pack(&[], Vec::new(), steps) }
     }
 
@@ -90,7 +101,7 @@ impl Sources {
         paths: &[Utf8PathBuf],
         commands: Vec<String>,
         flags: Vec<String>,
-        executable: String,
+        executable: Setting<String>,
     ) -> Result<Self, String> {
         let (files, originals) = read_all(paths)?;
         let tarball = paths

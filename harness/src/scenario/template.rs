@@ -19,8 +19,8 @@ enum Piece {
     Name(String),
 }
 
-/// A number that may be given by a variable. Every value that it can take has been checked.
-#[derive(Debug)]
+/// A value that may be given by a variable. Every value that it can take has been checked.
+#[derive(Clone, Debug)]
 pub struct Setting<T> {
     template: Template,
     values: IndexMap<String, T>,
@@ -118,13 +118,17 @@ fn open_quote(code: &str) -> Option<&'static str> {
     (!in_backticks).then_some(open)
 }
 
-impl<T: Copy> Setting<T> {
-    pub fn value(&self, params: &Params) -> Option<T> {
-        self.values.get(&self.template.fill(params)).copied()
+impl<T: Clone> Setting<T> {
+    pub(super) fn fixed(value: T) -> Self {
+        Self { template: Template(Vec::new()), values: [(String::new(), value)].into() }
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = T> {
-        self.values.values().copied()
+    pub fn value(&self, params: &Params) -> Option<T> {
+        self.values.get(&self.template.fill(params)).cloned()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = T> {
+        self.values.values().cloned()
     }
 
     pub(super) fn is_fixed(&self) -> bool {
@@ -176,7 +180,7 @@ impl<'a> Scope<'a> {
                 .iter()
                 .map(|value| template.fill(&Params::from([(name.clone(), value.clone())])))
                 .collect(),
-            _ => return Err(node.mistake("a number can take one of `vars`, and nothing else")),
+            _ => return Err(node.mistake("this can take one of `vars`, and nothing else")),
         };
         let values = texts.into_iter().map(|text| read(&text).map(|value| (text, value)));
         let values = values.try_collect().map_err(|message| node.mistake(message))?;

@@ -2,6 +2,7 @@
 //! A scrubber first learns from all the text, since what is named a secret in one file may stand
 //! bare in another. No I/O.
 
+mod mask;
 mod names;
 mod secrets;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod words;
 use serde_json::Value;
 
 use crate::yaml::Tree;
+pub use mask::Mask;
 pub use names::Names;
 pub use secrets::Secrets;
 

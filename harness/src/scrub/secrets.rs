@@ -15,7 +15,7 @@ use crate::yaml::Tree;
 /// A shorter value is withheld only beside its name. Anywhere else it may be anything.
 const SHORTEST_VALUE: usize = 4;
 /// A longer one is withheld even inside a word.
-const DISTINCT_VALUE: usize = 8;
+pub(super) const DISTINCT_VALUE: usize = 8;
 /// Keeps the cost of a huge line in proportion to its length.
 const LONGEST_VALUE: usize = 8192;
 /// A text that sets three of these is a printed environment.

@@ -53,6 +53,10 @@ fn a_host_that_ssh_cannot_enter_gives_errors_with_its_reason_while_another_finis
     lab.inventory(hosts.into_iter().collect());
     prepend(&lab, "down", "ssh_config", "ProxyCommand sh -c 'echo No route to host >&2'");
     lab.write("ssh-refusing/authorized_keys", "");
+    prepend(&lab, "refusing", "ssh_config", "LogLevel QUIET");
+    let unusable = format!("{}/no/such/folder", lab.folder);
+    let forward = format!("LocalForward {unusable} {unusable}\nExitOnForwardFailure yes");
+    prepend(&lab, "good", "ssh_config", &forward);
     // ssh's default, which the `openssh` crate would turn into accepting new keys.
     prepend(&lab, "unknown", "ssh_config", "StrictHostKeyChecking ask");
     lab.write("ssh-unknown/known_hosts", "");

@@ -282,3 +282,17 @@ fn a_full_disk_at_either_end_is_an_error_that_harms_no_earlier_result() {
         succeed(Command::new("umount").arg(&results));
     });
 }
+
+#[test]
+fn a_job_whose_folder_is_cleaned_away_is_ended() {
+    let lab = Lab::over_ssh(&["mpich"]);
+    let gates = Gates::new(&lab.folder);
+    let running = Running::scenario(&lab, &gates.scenario(&["shut"]), &[]);
+    gates.await_arrivals("shut", 1);
+    // Renamed, since the job may be writing in it.
+    std::fs::rename(lab.workdir("box"), lab.folder.join("cleaned-away")).unwrap();
+    let run = lab.finished(&running.wait());
+    assert_case(run.case(&[]), "error", &[]);
+    let rank = format!("/proc/{}/cwd", gates.arrivals("shut")[0]);
+    assert!(std::fs::read_link(rank).is_err());
+}

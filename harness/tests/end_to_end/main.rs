@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod architectures;
+mod as_saved;
 mod benchmarks;
 mod bisect;
 mod bug_reports;
@@ -12,15 +13,20 @@ mod chaos;
 mod cluster;
 mod commands;
 mod comparing;
+mod containment;
 mod core_collectors;
+mod editors;
+mod files;
 mod five_bugs;
 mod forensics;
 mod gate;
 mod hosts;
 mod housekeeping;
+mod installation;
 mod interruptions;
 mod known_issues;
 mod lab;
+mod manual;
 mod narrowing;
 mod nodes;
 mod packager;
@@ -32,6 +38,7 @@ mod release_guide;
 mod reports;
 mod scheduling;
 mod signoff;
+mod site_software;
 mod soak;
 mod sparc64;
 mod stored_runs;

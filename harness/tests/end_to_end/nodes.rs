@@ -142,6 +142,21 @@ fn slurm_gives_the_same_evidence_from_one_allocation_under_either_launcher() {
 }
 
 #[test]
+fn under_slurm_intels_launcher_needs_no_ssh_and_the_users_variables_hide_nothing() {
+    let Some(_) = crate::lab::install("intel") else { return };
+    in_cluster(&["--slurm"], |cluster| {
+        let mut inventory = cluster.batch(&["intel"], json!({"args": "--chdir=/"}));
+        inventory["hosts"]["login"]["setup"] = json!("export SCANCEL_PARTITION=other");
+        cluster.use_inventory(&inventory);
+        let mut scenario = crate::hosts::shell("echo \"$PMI_RANK on $(uname -n)\"");
+        scenario["matrix"] = json!({"program": "shell", "nodes": 2, "ranks": 2});
+        scenario["programs"]["shell"]["expect"] = json!("0 on n1\\s+1 on n2");
+        assert_case(cluster.lab.run(scenario).case(&[]), "passed", &[]);
+        wait_until("the allocation is released", || queue(cluster).is_empty());
+    });
+}
+
+#[test]
 fn slurm_waits_in_the_queue_and_releases_whatever_happens() {
     in_cluster(&["--slurm"], |cluster| {
         cluster.use_inventory(&cluster.batch(&["mpich"], json!({})));

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::lab::{Lab, checkout, printed, succeed};
+use crate::lab::{Lab, checkout, misbehaving, printed, succeed};
 
 /// Later releases may add fields, and may change none.
 fn assert_holds(now: &Value, then: &Value, path: &str) {
@@ -50,6 +50,27 @@ fn format_1_opens_whole() {
     for verdict in ["passed", "crashed", "hung", "failed", "error", "skipped"] {
         assert!(run.cases().iter().any(|case| case["verdict"] == verdict), "no case has {verdict}");
     }
+    let page = std::fs::read_to_string(run.folder.join("report.html")).unwrap();
+    assert!(run.cases().iter().all(|case| page.contains(case["id"].as_str().unwrap())));
+}
+
+#[test]
+fn format_1_is_compared_with_a_run_of_today() {
+    let lab = Lab::over_ssh(&["mpich"]);
+    let stored = checkout("harness/tests/data/runs/format-1");
+    let mut scenario = misbehaving(&["ok", "segv"]);
+    (scenario["name"], scenario["matrix"]["transport"]) = ("stored".into(), "sm".into());
+    // The same case as then, and now it is sound.
+    scenario["programs"]["ring"]["args"] = json!(["ok", "{{ mode }}"]);
+    lab.run(scenario);
+    let output = lab.harness(&["compare", stored.as_str(), "results/latest", "--json"]).output();
+    let comparison: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let kinds = comparison["changes"].as_array().unwrap().iter().map(|change| &change["kind"]);
+    assert_eq!(
+        kinds.collect::<Vec<_>>(),
+        ["lost_coverage", "lost_coverage", "lost_coverage", "fix"]
+    );
+    assert_eq!(comparison["matched"], 2);
 }
 
 #[test]

@@ -7,9 +7,10 @@ use crate::mpi::Job;
 use crate::mpi::job::Draft;
 use crate::mpi::version::Version;
 
-/// The first launcher with `--oversubscribe` and `--bind-to`. Earlier ones count no slots and
-/// bind nothing by default.
-const MAPPING_OPTIONS: Version = Version(1, 7, 5);
+/// The first launcher with `--bind-to`. Earlier ones bind nothing by default.
+const BINDING: Version = Version(1, 7, 4);
+/// Earlier ones count no slots.
+const OVERSUBSCRIBE: Version = Version(1, 7, 5);
 const PLM_FRAMEWORK: Version = Version(1, 3, 0);
 const ROOT_OPTION: Version = Version(1, 8, 2);
 const ROOT_VARIABLES: Version = Version(4, 0, 0);
@@ -58,11 +59,13 @@ fn place_ranks(draft: &mut Draft, release: Version) {
             draft.option(&["--prefix", prefix], &["prefix", "noprefix"]);
         }
     }
-    if release < MAPPING_OPTIONS {
+    if release < BINDING {
         return;
     }
     // Always, since Open MPI counts cores where the inventory's slots may be hardware threads.
-    if !job.launcher_args.iter().any(|word| word.to_ascii_lowercase().contains("oversubscribe")) {
+    if release >= OVERSUBSCRIBE
+        && !job.launcher_args.iter().any(|word| word.to_ascii_lowercase().contains("oversubscribe"))
+    {
         draft.args(&["--oversubscribe"]);
     }
     let binds_by_parameter = ["hwloc_base_binding_policy", "hwloc_default_binding_policy"]

@@ -1,0 +1,1 @@
+- {reason: wrong data, link: not reported yet, expires: 2030-06-30}
