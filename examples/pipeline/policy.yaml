@@ -1,4 +1,5 @@
 candidate: candidate
+# Pin `version` or `checksums` too, or a stale install of that name would be signed off.
 known: known.yaml
 require:
   - arch: amd64

@@ -29,7 +29,7 @@ main() {
     # A rank that the harness stopped did not fail.
     [ -e "$here/stopping" ] || write_end
     if [ "$status" -ne 0 ] || left_early; then
-        echo "${record##*/}" >>"$here/failed"
+        [ -e "$here/stopping" ] || echo "${record##*/}" >>"$here/failed"
         hold_back
     fi
     exit "$status"

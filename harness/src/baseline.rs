@@ -87,9 +87,12 @@ impl Baseline {
 
     pub fn counterparts(&self, references: &[&Brief]) -> io::Result<Vec<Counterpart>> {
         let counterpart = |base: &&Brief| {
+            let case = self.run.case(&base.id)?.unwrap_or_default();
             Ok(Counterpart {
+                install: base.install.clone(),
+                checksums: case.libraries.into_iter().filter_map(|it| it.sha256).collect(),
                 name: base.install.iter().chain([&self.name]).join(" of "),
-                measurements: self.run.case(&base.id)?.unwrap_or_default().measurements,
+                measurements: case.measurements,
             })
         };
         references.iter().map(counterpart).collect()

@@ -76,6 +76,7 @@ impl KnownIssues {
         &self,
         passed: &[Subject],
         failed: &[(Subject, CaseResult)],
+        is_partial: bool,
     ) -> Vec<String> {
         let unseen = self.0.iter().filter(|entry| {
             !failed.iter().any(|(subject, result)| {
@@ -87,9 +88,13 @@ impl KnownIssues {
             let count = passed.iter().filter(|subject| entry.params.matches(subject)).count();
             let issue = &entry.issue;
             (count > 0).then(|| {
+                let (news, condition) = match is_partial {
+                    true => ("did not happen in this part of the cases", "no other part shows it"),
+                    false => ("no longer happens", "it is fixed"),
+                };
                 format!(
-                    "this known issue no longer happens, and {count} of the cases that it covers \
-                     passed; remove it if it is fixed: {issue}"
+                    "this known issue {news}, and {count} of the cases that it covers passed; \
+                     remove it if {condition}: {issue}"
                 )
             })
         };
@@ -103,7 +108,7 @@ pub fn entry_for(result: &CaseResult) -> Option<String> {
     let signatures = symptoms.iter().map(|symptom| &symptom.signature).unique().collect_vec();
     let matcher = match (&signatures[..], symptoms.first()?) {
         // Only the reason tells one failure of a whole job from another.
-        ([only], symptom) if signature::is_of_job(only) => {
+        ([only], symptom) if signature::is_of_job(only) && result.verdict != Verdict::Regressed => {
             let clause = symptom.reason.split("; ").next().unwrap_or_default();
             let words = regex::regex!(r"\b\d[\d.]*").replace_all(clause, "*");
             format!("{only}, reason: {}", serde_json::Value::from(words))

@@ -97,7 +97,8 @@ fn the_entry_for_a_slowdown_covers_only_its_own_case() {
         ..CaseResult::default()
     };
     let entry = entry_for(&slow("osu_latency")).unwrap();
-    assert!(explained(&entry, slow("osu_latency")).known.is_some());
+    let elsewhere = CaseResult { reason: "slower from 4 bytes".into(), ..slow("osu_latency") };
+    assert!(explained(&entry, elsewhere).known.is_some());
     assert_eq!(explained(&entry, slow("netpipe")).known, None);
 }
 
@@ -115,8 +116,11 @@ fn an_issue_is_stale_only_where_its_cases_ran() {
     );
     let params = crash(&[SEND]).params;
     let failed = [(subject(&params), crash(&[SEND]))];
-    let stale = issues(&file).unwrap().no_longer_seen(&[subject(&params)], &failed);
-    assert!(matches!(&stale[..], [only] if only.ends_with("gone")), "{stale:?}");
+    let stale = issues(&file).unwrap().no_longer_seen(&[subject(&params)], &failed, true);
+    assert!(
+        matches!(&stale[..], [only] if only.ends_with("other part shows it: gone")),
+        "{stale:?}"
+    );
 }
 
 #[test]

@@ -114,6 +114,9 @@ pub struct FailedAttempt {
 pub struct Counterpart {
     /// For a legend.
     pub name: String,
+    pub install: Option<String>,
+    /// The SHA-256 of each MPI library that its ranks loaded.
+    pub checksums: Vec<String>,
     pub measurements: Vec<Measurement>,
 }
 

@@ -11,7 +11,7 @@ use super::Findings;
 use super::groups::finding_key;
 use super::standing::Standing;
 use crate::analysis::conclusion::Conclusion;
-use crate::record::{CaseResult, Run};
+use crate::record::{CaseResult, Pace, Run};
 use crate::text::counted;
 
 pub struct Overview<'a> {
@@ -24,7 +24,11 @@ pub struct Overview<'a> {
     pub failures: Vec<Vec<usize>>,
     /// The gravest first.
     pub gaps: Vec<Gap>,
+    /// Some case was timed in pairs with another.
+    pub has_pairs: bool,
     emulated: usize,
+    /// Passes whose timings were not shown to be no slower.
+    undecided: usize,
 }
 
 /// One thing that was not proved: why cases were not carried out, or a note on some that passed.
@@ -38,13 +42,19 @@ pub struct Gap {
 impl<'a> Overview<'a> {
     pub fn of(findings: &'a Findings) -> io::Result<Self> {
         let run = &findings.run;
-        let (mut standings, mut emulated) = (Vec::new(), 0);
+        let (mut standings, mut emulated, mut undecided) = (Vec::new(), 0, 0);
+        let mut has_pairs = false;
         let (mut failures, mut gaps) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
         for (number, (case, (_, outcome))) in run.cases().zip(run.outcomes()).enumerate() {
             let case = case?;
             let standing = Standing::of(outcome, case.proof);
             standings.push(standing);
             emulated += usize::from(case.emulated && case.attempts > 0);
+            if let Some(timing) = &case.timing {
+                has_pairs |= timing.pairs.is_some();
+                undecided +=
+                    usize::from(matches!(timing.outcome, Pace::Inconclusive | Pace::Suspected));
+            }
             if case.verdict.is_failure() {
                 failures.entry(finding_key(&case)).or_default().push(number);
             }
@@ -61,7 +71,9 @@ impl<'a> Overview<'a> {
             failures: failures.into_values().sorted_by_key(|cases| standings[cases[0]]).collect(),
             gaps: gaps.sorted_by_key(|gap| gap.standing).collect(),
             standings,
+            has_pairs,
             emulated,
+            undecided,
         })
     }
 
@@ -125,6 +137,7 @@ impl<'a> Overview<'a> {
                 "passed over a transport that was forced but not proven",
             ),
             (noted.flat_map(|gap| &gap.cases).unique().count(), "passed with a note"),
+            (self.undecided, "could not be shown to be no slower"),
             (self.emulated, "ran under an emulator"),
         ];
         let counts = counts.into_iter().filter(|(count, _)| *count > 0);

@@ -72,5 +72,5 @@ pub fn stale_issues(
             _ => {}
         }
     }
-    Ok(known.no_longer_seen(&passed, &failed))
+    Ok(known.no_longer_seen(&passed, &failed, run.header.inputs.is_partial()))
 }

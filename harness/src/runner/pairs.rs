@@ -138,6 +138,8 @@ impl<'a> Pairs<'a> {
     fn base(&self) -> Counterpart {
         Counterpart {
             name: self.sides[BASE].work.install.name.clone(),
+            install: Some(self.sides[BASE].work.install.name.clone()),
+            checksums: self.measured.libraries[BASE].iter().flatten().cloned().collect(),
             measurements: self.measured.samples[BASE].measurements(),
         }
     }

@@ -37,8 +37,8 @@ fn secrets_go_by_their_name_or_their_shape() {
         ("mpiexec env A=1 DB_PASSWORD='a b' app", "mpiexec env A=1 DB_PASSWORD=REDACTED app"),
         ("[0] LICENSE_KEY=two words", "[0] LICENSE_KEY=REDACTED"),
         (
-            "SECRETKEY=a SSHPASS=b AWS_ACCESSKEY=c",
-            "SECRETKEY=REDACTED SSHPASS=REDACTED AWS_ACCESSKEY=REDACTED",
+            "SECRETKEY=a\nSSHPASS=b\nAWS_ACCESSKEY=c",
+            "SECRETKEY=REDACTED\nSSHPASS=REDACTED\nAWS_ACCESSKEY=REDACTED",
         ),
         ("MAX_TOKENS=4096\nfails at 4096", "MAX_TOKENS=REDACTED\nfails at 4096"),
         ("app --token abc -n 2", "app --token REDACTED -n 2"),

@@ -32,11 +32,17 @@ fn assert_halfway(run: &Run) {
 fn sigint_and_sigterm_stop_the_jobs_and_write_the_reports() {
     for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let lab = Lab::over_ssh(&["mpich"]);
-        let running = halfway(&lab, &Gates::new(&lab.folder));
+        let gates = Gates::new(&lab.folder);
+        let running = halfway(&lab, &gates);
         running.signal(signal);
         let run = lab.finished(&running.wait());
         assert_eq!(run.status, status);
         assert_halfway(&run);
+
+        // A rank that the harness stopped has not failed.
+        gates.open("stuck");
+        let run = lab.run_with(&["--resume", "results/latest"]);
+        assert_eq!(run.status, 0, "{}", run.printed);
     }
 }
 

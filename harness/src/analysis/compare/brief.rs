@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use crate::evidence::signature;
 use crate::record::{CaseResult, Timing, Verdict};
 use crate::scenario::Side;
 use crate::survey::HostFacts;
@@ -43,13 +44,15 @@ impl Brief {
         let install = params.remove("mpi");
         let mut owners = nodes.iter().flatten().copied().chain(hosts.values());
         let facts = install.as_ref().and_then(|name| owners.find_map(|host| host.install(name)));
-        let signatures = case.attempts_by_signature().into_iter();
+        let signatures = case.attempts_by_signature().into_iter().map(|(it, _)| it.to_owned());
+        // A probe goes on after a wrong result, and a rank's failure is only its first.
+        let checks = case.failed_checks.iter().map(|check| signature::of_check(check));
         Self {
             family: facts.map(|install| install.build.family.clone()),
             hardware: nodes
                 .filter(|nodes| !nodes.is_empty())
                 .map(|nodes| nodes.into_iter().map(hardware).sorted().dedup().join(" and ")),
-            signatures: signatures.map(|(signature, _)| signature.to_owned()).collect(),
+            signatures: signatures.chain(checks).unique().collect(),
             has_measurements: !case.measurements.is_empty(),
             why_untimed: case.why_untimed(),
             params,

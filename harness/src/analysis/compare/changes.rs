@@ -83,7 +83,7 @@ pub fn of_coverage(matches: &[Match]) -> Vec<Change> {
     let strays: HashMap<_, Vec<_>> =
         strays.copied().filter(|case| !case.ran()).into_group_map_by(|case| cell(case));
     let mut changes = Vec::new();
-    for Match { base, later } in matches {
+    for Match { base, later, .. } in matches {
         let (ran, mut idle): (Vec<&Brief>, Vec<&Brief>) = later.iter().partition(|case| case.ran());
         let before = base.iter().filter(|case| case.ran()).collect_vec();
         for lost in before.iter().skip(ran.len()) {

@@ -14,7 +14,7 @@ use crate::record::Slowdown;
 use crate::statistics::{Shift, midmean};
 
 /// At each end of an interval that is shown.
-const SHOWN_DOUBT: f64 = 0.025;
+pub const SHOWN_DOUBT: f64 = 0.025;
 const SHARE_OF_THE_WHOLE: f64 = 0.5;
 /// Benchmarks print two decimals, so a printed 0 is less than this.
 const SMALLEST_VALUE: f64 = 0.005;

@@ -18,6 +18,8 @@ const MOST_REFERENCES: usize = 8;
 pub struct Match<'base, 'later> {
     pub base: Vec<&'base Brief>,
     pub later: Vec<&'later Brief>,
+    /// Where `base` is empty, those that other cases were paired with. Their timings still serve.
+    taken: Vec<&'base Brief>,
 }
 
 type Likeness = fn(&Brief) -> Option<&str>;
@@ -28,7 +30,8 @@ const INSTALLS: [Likeness; 3] =
 const PLACES: [Likeness; 3] = [|case| case.host.as_deref(), |case| case.hardware.as_deref(), ANY];
 
 pub fn matches<'b, 'l>(base: &'b [Brief], later: &'l [Brief]) -> Vec<Match<'b, 'l>> {
-    let all = Match { base: base.iter().collect(), later: later.iter().collect() };
+    let all =
+        Match { base: base.iter().collect(), later: later.iter().collect(), taken: Vec::new() };
     let cells = all.split(|case| Some((&case.scenario, &case.params)));
     cells.into_iter().flat_map(Match::like_with_like).collect()
 }
@@ -48,6 +51,9 @@ impl<'base, 'later> Match<'base, 'later> {
                     self.later.extend(group.later);
                 }
             }
+        }
+        if self.base.is_empty() && !self.later.is_empty() {
+            self.taken = matches.iter().flat_map(|group| group.base.iter().copied()).collect();
         }
         matches.push(self);
         matches
@@ -76,7 +82,10 @@ impl<'base, 'later> Match<'base, 'later> {
     /// The cases of the base with whose timings those of `case` may be compared, or why there is
     /// none. `None` where the base has no timings to speak of.
     pub fn references(&self, case: &Brief) -> Option<Result<Vec<&'base Brief>, String>> {
-        let measured = || self.base.iter().filter(|base| base.finished() && base.has_measurements);
+        let kin =
+            self.taken.iter().filter(|base| base.family.is_some() && base.family == case.family);
+        let all = self.base.iter().chain(kin);
+        let measured = || all.clone().filter(|base| base.finished() && base.has_measurements);
         let obstacle = |base: &Brief| match (&base.hardware, &case.hardware) {
             _ if let Some(why) = case.why_untimed => Some(why.to_owned()),
             _ if let Some(why) = base.why_untimed => Some(format!("in the base, {why}")),

@@ -91,6 +91,8 @@ impl Judge {
         let drift = self.margins.drift.ln_1p().max(tolerance);
         let slower = evidence.slowdowns(|curve, window| {
             is_beyond(&curve.later_costs(&window.points), drift, allowance * window.share)
+                // The median of a few scattered attempts is no firm ground.
+                && window.shift.interval(curve::SHOWN_DOUBT).low > 0.0
         });
         let suspected = evidence.slowdowns(|_, window| {
             let doubt = allowance * window.share;

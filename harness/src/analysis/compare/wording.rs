@@ -12,7 +12,7 @@ pub fn of_pairs(outcome: Pace, base: &str, pairs: usize) -> String {
         Pace::Slower => format!("slower than {base} in {pairs}"),
         Pace::NoSlower => format!("no slower than {base} in {pairs}"),
         Pace::Suspected | Pace::Inconclusive => {
-            format!("too little data to compare with {base} in {pairs}")
+            format!("too little data or too much noise to compare with {base} in {pairs}")
         }
     }
 }

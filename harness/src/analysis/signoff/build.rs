@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use camino::Utf8Path;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use wildmatch::WildMatch;
 
-use super::observation::{GivenRun, Observation, Role, TestedLibrary};
+use super::observation::{GivenRun, Observation, Rival, Role, TestedLibrary};
 use super::{Reason, ReasonKind};
 use crate::policy::{Policy, Port};
 use crate::record::Verdict;
@@ -16,18 +17,29 @@ pub struct Build<'a> {
     /// By checksum. Two for one port are rivals: the failures of both block, and no pass counts.
     libraries: IndexMap<&'a str, Sightings<'a>>,
     contested: HashSet<Port>,
+    /// The checksums of the base's libraries, if any run or baseline has a case of it.
+    base: Option<HashSet<&'a str>>,
+    /// Every install that the runs have.
+    installs: Vec<&'a String>,
 }
 
 /// Where and when the candidate had one library.
 struct Sightings<'a> {
     library: &'a TestedLibrary,
-    /// By the run's checksum, the host and the install's name.
+    /// By the run's checksum and the site.
     all: IndexMap<(&'a str, Site<'a>), &'a GivenRun>,
     /// As family and version. Not every host can tell the version.
     releases: Vec<(&'a str, Option<&'a str>)>,
 }
 
-type Site<'a> = (Option<&'a String>, Option<&'a String>);
+/// Where a new build takes an old one's place. Two machines may have one name in their inventories.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Site<'a> {
+    host: Option<&'a String>,
+    node: Option<&'a String>,
+    install: Option<&'a String>,
+    folder: Option<&'a Utf8Path>,
+}
 
 /// Whose result a case is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +64,17 @@ impl<'a> Build<'a> {
             libraries.iter().filter(|(_, seen)| is_replaced(seen)).map(|(sum, _)| *sum).collect();
         libraries.retain(|checksum, _| !replaced.contains(checksum));
         let contested = libraries.values().map(|seen| seen.library.port).duplicates().collect();
-        Self { policy, libraries, contested }
+        let all = runs.iter().flat_map(|run| run.cases.iter().chain(&run.baseline));
+        let of_base = all.clone().filter(|case| case.role == Role::Base).collect_vec();
+        let checksums = of_base.iter().flat_map(|case| case.loaded.iter().chain(&case.installed));
+        let checksums = checksums.filter_map(|library| library.sha256.as_deref()).collect();
+        Self {
+            base: (!of_base.is_empty()).then_some(checksums),
+            installs: all.filter_map(|case| case.params.get("mpi")).unique().collect(),
+            policy,
+            libraries,
+            contested,
+        }
     }
 
     pub fn libraries(&self) -> Vec<TestedLibrary> {
@@ -106,6 +128,22 @@ impl<'a> Build<'a> {
         }
     }
 
+    /// Why it shows nothing that a case was no slower than this build, if it does not.
+    pub fn why_no_yardstick(&self, rival: &Rival) -> Option<String> {
+        let Rival { name, role, checksums } = rival;
+        let mut checksums = checksums.iter().map(String::as_str).peekable();
+        let is_another = checksums.peek().is_some()
+            && !checksums.clone().any(|checksum| self.libraries.contains_key(checksum));
+        let is_the_base = |checksum| self.base.iter().any(|base| base.contains(checksum));
+        let why = match &self.policy.base {
+            _ if *role == Role::Base => return None,
+            _ if !is_another => "which is not shown to be another build",
+            Some(_) if !checksums.any(is_the_base) => "which is not the base",
+            _ => return None,
+        };
+        Some(format!("passed, but its timings were compared with {name}, {why}"))
+    }
+
     fn doubt_about(&self, pass: &Observation) -> Option<String> {
         if pass.loaded.is_empty() || pass.loaded.iter().any(|library| library.sha256.is_none()) {
             return Some("passed, but the checksum of its MPI library is not known".into());
@@ -124,7 +162,28 @@ impl<'a> Build<'a> {
     /// What keeps these libraries from being one build, and the one that the policy names.
     pub fn objections(&self) -> Vec<Reason> {
         let texts = self.absences().chain(self.rivalries()).chain(self.mixed_releases());
+        let texts = texts.chain(self.doubts_about_the_base());
         texts.map(|text| Reason::new(ReasonKind::Build, text)).collect()
+    }
+
+    /// A misspelt base would let all lost coverage through, and a failed install the last release.
+    fn doubts_about_the_base(&self) -> Vec<String> {
+        let Some(base) = &self.policy.base else { return Vec::new() };
+        let Some(checksums) = &self.base else {
+            return vec![format!("no run or baseline has the base, {base}{}", self.instead())];
+        };
+        let same = self.libraries.iter().filter(|(checksum, seen)| {
+            checksums.contains(*checksum) && !self.policy.checksums.contains_key(&seen.library.port)
+        });
+        let advice = "if that is meant, pin it under `checksums`";
+        same.map(|(_, seen)| {
+            format!("the candidate has the base's library, {}; {advice}", seen.library)
+        })
+        .collect()
+    }
+
+    fn instead(&self) -> String {
+        format!("; the installs are: {}", self.installs.iter().join(", "))
     }
 
     fn absences(&self) -> impl Iterator<Item = String> {
@@ -133,8 +192,9 @@ impl<'a> Build<'a> {
             let pinned = version.map(|version| format!(" at version {version}"));
             let candidate = &self.policy.candidate;
             format!(
-                "no run has a library of the candidate, {candidate}{}",
-                pinned.unwrap_or_default()
+                "no run has a library of the candidate, {candidate}{}{}",
+                pinned.unwrap_or_default(),
+                self.instead()
             )
         });
         let pins = self.policy.checksums.iter();
@@ -160,7 +220,7 @@ impl<'a> Build<'a> {
         ports.map(|port| {
             let rivals = self.libraries.iter().filter(|(_, seen)| seen.library.port == port);
             let mut rivals = rivals.map(|(checksum, seen)| {
-                let hosts = seen.all.keys().filter_map(|(_, (host, _))| *host).unique().join(", ");
+                let hosts = seen.all.keys().filter_map(|(_, site)| site.host).unique().join(", ");
                 let folders = seen.all.values().map(|run| &run.folder).unique().join(", ");
                 format!("{checksum} (on {hosts} in {folders})")
             });
@@ -211,7 +271,13 @@ fn sightings(runs: &[GivenRun]) -> IndexMap<&str, Sightings<'_>> {
                 all: IndexMap::new(),
                 releases: Vec::new(),
             });
-            seen.all.insert((&run.sha256, (case.host.as_ref(), case.params.get("mpi"))), run);
+            let site = Site {
+                host: case.host.as_ref(),
+                node: case.node.as_ref(),
+                install: case.params.get("mpi"),
+                folder: Utf8Path::new(&library.path).parent(),
+            };
+            seen.all.insert((&run.sha256, site), run);
             let release = library.family.as_deref().map(|name| (name, library.version.as_deref()));
             seen.releases.extend(release.filter(|release| !seen.releases.contains(release)));
         }

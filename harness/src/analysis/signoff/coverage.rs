@@ -108,7 +108,9 @@ impl Coverage<'_> {
                 case.doubt_about_timing()?
             )),
         };
-        self.build.why_no_pass(case).or_else(weakness).or_else(timing)
+        let rival = case.compared_with.as_ref().filter(|_| block.compared);
+        let yardstick = || self.build.why_no_yardstick(rival?);
+        self.build.why_no_pass(case).or_else(weakness).or_else(timing).or_else(yardstick)
     }
 
     fn instead(&self, cases: &[Sighted], block: &Block) -> String {

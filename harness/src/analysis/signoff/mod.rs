@@ -128,6 +128,10 @@ fn notes(build: &Build, runs: &[GivenRun]) -> Vec<String> {
         note("cases that could not be carried out", &|case, owner| {
             case.verdict == Verdict::Error && owner == Owner::Candidate
         });
+        note("benchmarks whose timings were compared with nothing", &|case, owner| {
+            let has_passed = case.verdict == Verdict::Passed && owner == Owner::Candidate;
+            has_passed && case.timed && case.timing.is_none()
+        });
         let passes = run.cases.iter().filter(|case| case.verdict == Verdict::Passed);
         let timings = passes
             .filter(|case| build.owner(case) == Owner::Candidate)

@@ -47,11 +47,24 @@ pub struct Observation {
     pub excuse: Option<Excuse>,
     pub attempts: u32,
     pub weaknesses: Vec<Weakness>,
+    /// Its measurements count as performance.
+    pub timed: bool,
     pub timing: Option<Timing>,
+    pub compared_with: Option<Rival>,
+    /// What its first host calls itself.
+    pub node: Option<String>,
     /// What its ranks loaded.
     pub loaded: Vec<TestedLibrary>,
     /// Its install's own. For a cluster, that of each host.
     pub installed: Vec<TestedLibrary>,
+}
+
+/// The build whose timings a case's were held against.
+#[derive(Clone, Debug, Default)]
+pub struct Rival {
+    pub name: String,
+    pub role: Role,
+    pub checksums: Vec<String>,
 }
 
 /// What the policy makes of the name of a case's install.

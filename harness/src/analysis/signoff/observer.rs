@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::civil::Date;
 
-use super::observation::{Excuse, Observation, Role, TestedLibrary};
+use super::observation::{Excuse, Observation, Rival, Role, TestedLibrary};
 use crate::known::KnownIssues;
 use crate::mpi::Proof;
 use crate::policy::{Policy, Port, Weakness};
-use crate::record::CaseResult;
+use crate::record::{CaseResult, Counterpart};
 use crate::scenario::{self, Side, Subject};
 use crate::survey::{HostFacts, InstallFacts, Library};
 use crate::target::{Arch, Target};
@@ -54,7 +54,9 @@ impl Observer<'_> {
             signature: case.signature.clone(),
             attempts: case.attempts,
             weaknesses: weaknesses.into_iter().flatten().collect(),
+            timed: case.timed,
             timing: case.timing.clone(),
+            node: places.first().map(|host| host.node.clone()),
             port,
             loaded,
             installed,
@@ -67,7 +69,18 @@ impl Observer<'_> {
         Observation {
             role: self.role(&subject, case.side),
             excuse: self.excuse(&subject, case),
+            compared_with: case.baseline.as_ref().map(|it| self.rival(it, &subject, case.side)),
             ..observation
+        }
+    }
+
+    fn rival(&self, counterpart: &Counterpart, case: &Subject, side: Option<Side>) -> Rival {
+        let params = counterpart.install.iter().map(|name| ("mpi".into(), name.clone())).collect();
+        let subject = Subject { params: &params, family: None, ..*case };
+        Rival {
+            name: counterpart.name.clone(),
+            role: self.role(&subject, side.map(Side::other)),
+            checksums: counterpart.checksums.clone(),
         }
     }
 

@@ -13,7 +13,7 @@ use super::ReasonKind::*;
 use super::*;
 use crate::mpi::{self, Proof};
 use crate::policy::{self, Port};
-use crate::record::{CaseResult, EarlierRun, KnownIssue};
+use crate::record::{CaseResult, Counterpart, EarlierRun, KnownIssue, Pace, Timing};
 use crate::survey::{HostFacts, InstallFacts, Library};
 use crate::yaml;
 
@@ -59,10 +59,21 @@ fn case(words: &str) -> (CaseResult, IndexMap<String, HostFacts>) {
         libraries: (!loaded.is_empty()).then(|| library(loaded)).into_iter().collect(),
         known: issue.as_ref().map(KnownIssue::to_string),
         known_issues: issue.into_iter().collect(),
+        timing: words
+            .get("against")
+            .map(|_| Timing { outcome: Pace::NoSlower, ..Timing::default() }),
+        baseline: words.get("against").and_then(|it| it.split_once(':')).map(|(name, digit)| {
+            Counterpart {
+                install: Some(name.into()),
+                checksums: vec![digit.repeat(64)],
+                ..Counterpart::default()
+            }
+        }),
         params,
         ..CaseResult::default()
     };
-    let host = HostFacts { installs: vec![Arc::new(install)], ..HostFacts::default() };
+    let node = words.get("node").copied().unwrap_or_default().into();
+    let host = HostFacts { node, installs: vec![Arc::new(install)], ..HostFacts::default() };
     (case, IndexMap::from([(words["host"].to_owned(), host)]))
 }
 
@@ -190,7 +201,8 @@ fn a_failure_of_the_build_blocks_whatever_passes() {
 #[test]
 fn failures_of_other_builds_do_not_block() {
     check(RING, &[&["", "mpi=old lib=2 verdict=crashed"]], &[], "");
-    check(&format!("base: old, {RING}"), &[&["", "mpi=old verdict=crashed"]], &[], "");
+    let pinned = format!("base: old, checksums: {{amd64: '{}'}}, {RING}", "1".repeat(64));
+    check(&pinned, &[&["", "mpi=old verdict=crashed"]], &[], "");
     check(RING, &[&["lib=2 verdict=crashed loaded="], &[""]], &[], "");
     check(
         &format!("version: '4.2*', {RING}"),
@@ -209,6 +221,8 @@ fn two_builds_are_never_pooled() {
     // Nothing shows that the other host's library is the newer one.
     let stale: &[&[&str]] = &[&["verdict=crashed"], &["lib=2 host=b"]];
     check(RING, stale, &[Failure, Build, MissingCoverage], "pin one");
+    let namesakes: &[&[&str]] = &[&["verdict=crashed"], &["lib=2 node=another"]];
+    check(RING, namesakes, &[Failure, Build, MissingCoverage], "pin one");
     let pinned = |digit: &str| format!("checksums: {{amd64: '{}'}}, {RING}", digit.repeat(64));
     check(&pinned("2"), stale, &[], "");
     check(&pinned("1"), stale, &[Failure, MissingCoverage], "another build");
@@ -216,6 +230,23 @@ fn two_builds_are_never_pooled() {
     let at_once = decided(RING, &[&[""], &["lib=2"]], |runs| runs[0].finished = runs[1].finished);
     assert_eq!(kinds(&at_once), [Build, MissingCoverage]);
     check(RING, &[&["", "arch=i386 lib=2 version=4.1"]], &[Build], "not one release");
+}
+
+#[test]
+fn the_base_must_be_there_and_be_another_build() {
+    check(&format!("base: odl, {RING}"), &[&["", "mpi=old lib=2"]], &[Build], "are: new, old");
+    check(&format!("base: old, {RING}"), &[&["", "mpi=old"]], &[Build], "the base's library");
+}
+
+#[test]
+fn timings_count_only_against_another_build_and_the_base_if_there_is_one() {
+    let (compared, old) = ("require: {program: ring, compared: true}", "mpi=old lib=2");
+    check(compared, &[&["against=new:3"]], &[], "");
+    check(compared, &[&["against=new:1"]], &[MissingCoverage], "another build");
+    let with_base = format!("base: old, {compared}");
+    check(&with_base, &[&["against=old:2", old]], &[], "");
+    check(&with_base, &[&["against=new:2", old]], &[], "");
+    check(&with_base, &[&["against=new:3", old]], &[MissingCoverage], "not the base");
 }
 
 #[test]

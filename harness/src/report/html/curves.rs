@@ -10,10 +10,11 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::chart::{Curve, Drawing};
 use super::{Bounded, numbers};
 use crate::programs::Measurement;
-use crate::record::CaseResult;
+use crate::record::{CaseResult, Verdict};
 use crate::report::overview::Overview;
 use crate::report::standing::Standing;
 use crate::report::{points, progress};
+use crate::scenario::Side;
 
 const METRICS: [&str; 2] = ["latency", "bandwidth"];
 const MOST_CHARTS: usize = 60;
@@ -71,6 +72,10 @@ pub fn of(overview: &Overview) -> io::Result<Curves> {
     let mut sizeless = Bounded::new(Vec::new(), 0);
     for (number, case) in overview.run().cases().enumerate() {
         let case = case?;
+        // It is drawn as its candidate's baseline.
+        if case.side == Some(Side::Base) && case.verdict == Verdict::Passed && overview.has_pairs {
+            continue;
+        }
         let drawable = case.measurements.iter().filter(|point| fits_log_axes(point).is_some());
         for point in drawable.unique_by(|point| (&point.table, &point.metric, point.ranks)) {
             let members = subjects.entry(Subject::of(&case, point)).or_default();

@@ -9,7 +9,7 @@ use super::Bounded;
 use super::link::{self, Link};
 use crate::evidence::failure::{Failure, Frame, StackGroup};
 use crate::evidence::{culprit, reason};
-use crate::record::{CaseResult, lasting_name};
+use crate::record::{CaseResult, Verdict, lasting_name};
 use crate::report::overview::Overview;
 use crate::report::standing::Standing;
 use crate::report::{diagnosis, progress};
@@ -107,7 +107,7 @@ fn member(overview: &Overview, number: usize) -> io::Result<Member> {
     Ok(Member {
         number,
         title: progress::title(&case),
-        last_size: case.last_size,
+        last_size: case.last_size.filter(|_| case.verdict != Verdict::Regressed),
         first_bad_size: case.first_bad_size,
         rate: case.failure_rate.map(|rate| rate.to_string()),
         evidence: link::to_files(&case.evidence),

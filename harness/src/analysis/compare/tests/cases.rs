@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::analysis::compare::ChangeKind::{self, *};
 use crate::analysis::compare::{Brief, Comparison, matches};
-use crate::record::Verdict;
+use crate::record::{CaseResult, Verdict};
 
 /// `INSTALL@HOST RESULT`. An install's family and a host's hardware are their names less the digits.
 /// A result is `passed`, `skipped`, `error`, or the signatures of a crash, with `known` among them.
@@ -120,4 +120,25 @@ fn timings_need_like_hardware_and_cases_that_were_timed() {
     ] {
         assert_eq!(references(base, later), Some(Err(why.into())));
     }
+}
+
+#[test]
+fn a_second_install_of_the_family_is_timed_against_the_same_base() {
+    let (base, later) =
+        (cases("mpich1@a passed"), cases("mpich1@a passed, mpich2@a passed, intel@a passed"));
+    let matches = matches(&base, &later);
+    let timed =
+        matches.iter().flat_map(|it| it.later.iter().filter(|case| it.references(case).is_some()));
+    assert_eq!(timed.map(|case| &case.id).collect_vec(), ["mpich1@a", "mpich2@a"]);
+}
+
+#[test]
+fn one_more_failed_check_is_a_change() {
+    let failed = |checks: &[&str]| {
+        let failed_checks = checks.iter().map(|check| (*check).to_owned()).collect();
+        let case = CaseResult { verdict: Verdict::Failed, failed_checks, ..CaseResult::default() };
+        [Brief::of(case, &Default::default())]
+    };
+    let changes = compared(&failed(&["pack-int"]), &failed(&["pack-int", "pack-double"])).changes;
+    assert_eq!(changes.iter().map(|change| change.kind).collect_vec(), [ChangedSignature]);
 }

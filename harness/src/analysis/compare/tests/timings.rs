@@ -11,7 +11,7 @@ fn judge() -> Judge {
 }
 
 fn base(measurements: Vec<Measurement>) -> Counterpart {
-    Counterpart { name: "old".into(), measurements }
+    Counterpart { name: "old".into(), measurements, ..Counterpart::default() }
 }
 
 fn ranges(timing: &Timing) -> Vec<(u64, u64)> {
