@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::lab::{Lab, assert_case, checkout, install, misbehaving};
+use crate::lab::{Lab, assert_case, cache, checkout, install, misbehaving};
 use crate::packager::{LIBRARY, install_build};
 
 /// As much of Spack's script as matters under dash: in a subshell it needs `SPACK_ROOT`.
@@ -14,6 +14,8 @@ spack() { export PATH="$SPACK_ROOT/opt/$2/bin:$PATH" LD_LIBRARY_PATH="$SPACK_ROO
 
 #[test]
 fn setup_takes_an_mpi_from_environment_modules_lmod_or_spack() {
+    // Lmod comes from the same place as this install.
+    let Some(_) = install("mvapich") else { return };
     let lab = Lab::empty();
     let prefix = install_build(&lab, "spack/opt/mine", &[]);
     let module = format!(
@@ -25,7 +27,7 @@ fn setup_takes_an_mpi_from_environment_modules_lmod_or_spack() {
     let load = |name| format!("module use {top}/modules && module load {name}");
     let mpi = json!({
         "modules": {"setup": load("mine")},
-        "lmod": {"setup": format!(". /usr/share/lmod/lmod/init/sh && {}", load("mine"))},
+        "lmod": {"setup": format!(". {}/lmod/lmod/lmod/init/sh && {}", cache(), load("mine"))},
         "spack": {"setup": format!("source \"{top}/spack/share/spack/setup-env.sh\" && spack load mine")},
         "misspelt": {"setup": load("nime")},
     });
