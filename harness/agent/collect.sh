@@ -10,7 +10,10 @@ collect_job() {
     done
     tell_head output "$here/output" "$2"
     part loaded
-    (cd "$here" && LC_ALL=C exec grep -s -F 'relocation processing: ' /dev/null rank-*/loader.*)
+    if cd "$here"; then
+        LC_ALL=C grep -s -F 'relocation processing: ' /dev/null rank-*/loader.*
+        cd "$harness_workdir"
+    fi
     for record in "$here"/rank-*; do
         [ -e "$record/wrapper" ] || continue
         tell rank "${record##*/}"

@@ -89,8 +89,9 @@ has_left_nothing() {
     [ ! -e ticked ] && [ $((last - leader)) -lt 100 ] || return
     while [ $((pid += 1)) -le "$last" ]; do
         if [ "$pid" -eq "$watcher" ] || [ ! -d "/proc/$pid" ]; then continue; fi
-        read -r _ _ _ parent _ <"/proc/$pid/stat" && [ "$parent" = "$watcher" ] || return
-        sleeper=$pid
+        read -r _ _ _ parent _ <"/proc/$pid/stat" || return
+        # The shell's own children are about other jobs. Only a pid 1 would adopt an orphan.
+        if [ "$parent" = "$watcher" ]; then sleeper=$pid; elif [ "$parent" != $$ ] || [ $$ = 1 ]; then return 1; fi
     done
     # A process that was not there when its turn came may have left a child meanwhile.
     read -r _ _ _ _ pid </proc/loadavg
@@ -188,6 +189,10 @@ remove_job() {
     jobs >/dev/null
     use_job "$1"
     [ -z "${2:-}" ] || true >"$here/case"
+    if [ -n "${2:-}" ] && [ ! -e "$here/prelude" ]; then
+        LC_ALL=C rm -rf "$job" </dev/null >/dev/null 2>&1 8<&- 9>&- &
+        return
+    fi
     discard_job "$1" </dev/null >/dev/null 2>&1 8<&- 9>&- &
 }
 

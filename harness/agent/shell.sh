@@ -15,17 +15,18 @@ part() {
 
 # tell NAME TEXT
 tell() {
-    part "$1"
-    printf %s "$2"
+    printf '\n%s part %s\n%s' "$harness_marker" "$1" "$2"
 }
 
 # tell_file NAME FILE: a few short lines, without the cost of a process.
 tell_file() {
     [ -f "$2" ] || return 0
-    part "$1"
+    harness_text=
     while IFS= read -r harness_line; do
-        printf '%s\n' "$harness_line"
+        harness_text="$harness_text$harness_line
+"
     done <"$2"
+    tell "$1" "$harness_text"
 }
 
 end_reply() {
