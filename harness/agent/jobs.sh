@@ -33,6 +33,7 @@ start_job() {
     true >"$here/started" || return
     note_oom_kills
     supervise "$2" "$3" "$4" </dev/null >/dev/null 2>&1 8<&- &
+    echo $! >>"$here/started"
 }
 
 # The kernel's count before the job. Jobs that start within one second can share a reading.
@@ -59,14 +60,11 @@ supervise() {
         is_wanted || kill -s KILL "$leader"
         watch "$1" "$2" 7<&- &
         watcher=$!
-        wait "$leader"
-        status=$?
+        await_leader
         echo "$status" >status
         if [ "$status" -eq 0 ] && [ ! -s failed ] && [ ! -e overdue ]; then
             has_left_nothing || sleeper=
-            # The next job can be on its way while this one is swept up.
             exec 7<&-
-            announce "$id" succeeded
             if [ -n "$sleeper" ]; then
                 kill -s KILL "$watcher" "$sleeper"
                 announce "$id" finished
@@ -79,6 +77,19 @@ supervise() {
     fi
     sweep
     announce "$id" finished
+}
+
+# Sets `status`. Each rank that passes sends a signal, and after the last one the next job can be on its
+# way while this one's launcher winds up.
+await_leader() {
+    trap 'woken=yes; [ -s failed ] || ! have_all_ended || announce "$id" succeeded' URG
+    woken=yes status=255
+    while [ -n "$woken" ] && [ "$status" -gt 128 ]; do
+        woken=
+        wait "$leader"
+        status=$?
+    done
+    trap - URG
 }
 
 # Searching every process would cost a short job as much as its launcher does. Whatever it has left must

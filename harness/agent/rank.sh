@@ -26,12 +26,18 @@ main() {
     (become_program "$record")
     status=$?
 
-    # A rank that the harness stopped did not fail.
-    [ -e "$here/stopping" ] || write_end
-    if [ "$status" -ne 0 ] || left_early; then
-        [ -e "$here/stopping" ] || echo "${record##*/}" >>"$here/failed"
-        hold_back
+    if [ "$status" -eq 0 ] && ! left_early; then
+        [ -e "$here/stopping" ] || write_end
+        # Any other process ignores this signal.
+        read -r supervisor <"$here/started" && kill -s URG "$supervisor" 2>/dev/null
+        exit 0
     fi
+    # A rank that the harness stopped did not fail.
+    if [ ! -e "$here/stopping" ]; then
+        echo "${record##*/}" >>"$here/failed"
+        write_end
+    fi
+    hold_back
     exit "$status"
 }
 

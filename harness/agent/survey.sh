@@ -83,7 +83,8 @@ find_tools() {
     tell version "$version"
     [ -n "$mpicc" ] || return 0
     tell mpicc "$mpicc"
-    tell compiler "$("$mpicc" -show 2>&1 && "$mpicc" --version 2>&1)"
+    compiler=$("$mpicc" -show 2>&1 && "$mpicc" --version 2>&1)
+    tell compiler "$compiler"
 }
 
 is_program() {
@@ -135,14 +136,29 @@ tell_binary() {
 # try_compiler FLAGS...: a minimal program shows what this compiler really builds, and against what.
 try_compiler() {
     tell sample "$*"
-    printf '%s\n' '#include <mpi.h>' \
-        'int main(int argc, char **argv) { return argc > 1 ? 0 : MPI_Init(&argc, &argv) || MPI_Finalize(); }' >sample.c
-    if ! log=$("$mpicc" "$@" -o sample sample.c 2>&1); then
-        tell unbuilt "$log"
-        return 0
+    # shellcheck disable=SC2154 # set in shell.sh
+    kept=$harness_workdir/cache/sample-$(describe_toolchain "$@" | sha256sum)
+    kept=${kept%  -}
+    if ! ln -f "$kept" sample 2>/dev/null; then
+        printf '%s\n' '#include <mpi.h>' \
+            'int main(int argc, char **argv) { return argc > 1 ? 0 : MPI_Init(&argc, &argv) || MPI_Finalize(); }' >sample.c
+        if ! log=$("$mpicc" "$@" -o sample sample.c 2>&1); then
+            tell unbuilt "$log"
+            return 0
+        fi
+        [ "${kept##*-}" = "" ] || ln sample "$kept" 2>/dev/null
     fi
     tell_binary ./sample
     log=$(emulate ./sample only-load 2>&1) || tell unrunnable "$log"
+}
+
+# All that decides what the compiler makes. Installing or relinking a library changes its folder's time.
+describe_toolchain() {
+    printf '%s\n' "$harness_node" "$mpicc" "$compiler" "$@" "$PATH" \
+        "${CPATH:-}" "${LIBRARY_PATH:-}" "${LD_LIBRARY_PATH:-}" "${LD_RUN_PATH:-}"
+    # shellcheck disable=SC2046 # the folders that the wrapper names
+    stat -L -c '%i %z' "$mpicc" "$prefix"/include "$prefix"/lib* "$prefix"/lib/*-linux-* \
+        $(for word in $compiler; do case $word in -[IL]/*) echo "${word#??}" ;; esac; done) 2>&1
 }
 
 # Without a compiler, the MPI's own programs show its library, and failing those its folders.

@@ -26,7 +26,7 @@ pub enum News {
     Waiting,
     /// This node is ready for a job that spans several.
     Ready,
-    /// The launcher and every rank have exited 0.
+    /// Every rank has exited 0.
     Succeeded,
     /// A rank has failed, and is held back.
     Failing,
