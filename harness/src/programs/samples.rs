@@ -7,7 +7,7 @@ use super::Measurement;
 use crate::statistics::median;
 
 /// The most values that a measurement keeps.
-pub const MOST_SAMPLES: usize = 200;
+pub const MOST_SAMPLES: usize = 450;
 
 /// Past [`MOST_SAMPLES`] it keeps every second attempt, then every fourth, and so spans a whole soak.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -91,8 +91,8 @@ mod tests {
 
     #[test]
     fn a_long_soak_keeps_attempts_from_its_start_to_its_end() {
-        assert_eq!(of_attempts((0..200).map(f64::from)).samples.len(), MOST_SAMPLES);
-        let expected: Vec<_> = (0..10_000).step_by(64).map(f64::from).collect();
+        assert_eq!(of_attempts((0..450).map(f64::from)).samples.len(), MOST_SAMPLES);
+        let expected: Vec<_> = (0..10_000).step_by(32).map(f64::from).collect();
         assert_eq!(of_attempts((0..10_000).map(f64::from)).samples, expected);
     }
 }

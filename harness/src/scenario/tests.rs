@@ -111,7 +111,7 @@ fn mistakes_in_comparisons_and_limits() {
         ("compare: {base: a}", "`candidate` is missing"),
         ("compare: {base: a, candidate: A}", "this is the base too"),
         ("compare: {pairs: 10}", "needs a `base` and a `candidate`"),
-        ("compare: {base: a, candidate: b, pairs: 201}", "from 1 to 200"),
+        ("compare: {base: a, candidate: b, pairs: 451}", "from 1 to 450"),
         ("compare: {tolerance: 0.05}", "such as 5%"),
         ("compare: {drift: nan%}", "such as 5%"),
         ("limits: {metric: bandwith, at_most: 1}", "did you mean `bandwidth`"),

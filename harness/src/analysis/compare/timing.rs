@@ -14,7 +14,7 @@ const FALSE_ALARMS: f64 = 0.005;
 /// The chance, at one look, of clearing a case that is slower by twice the tolerance.
 const MISSES: f64 = 0.01;
 /// The numbers of pairs at which an open-ended comparison is judged.
-const LOOKS: &[usize] = &[12, 18, 27, 40, 60, 90, 135, MOST_SAMPLES];
+const LOOKS: &[usize] = &[12, 18, 27, 40, 60, 90, 135, 200, 300, MOST_SAMPLES];
 /// What `drift` means: an unchanged build goes beyond it in no more of its attempts than this.
 const BEYOND_DRIFT: f64 = 0.05;
 const FEWEST_ATTEMPTS: usize = 3;
