@@ -12,7 +12,7 @@ collect_job() {
     part loaded
     if cd "$here"; then
         LC_ALL=C grep -s -F 'relocation processing: ' /dev/null rank-*/loader.*
-        cd "$harness_workdir"
+        cd "$harness_workdir" || return
     fi
     for record in "$here"/rank-*; do
         [ -e "$record/wrapper" ] || continue

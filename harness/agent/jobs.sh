@@ -201,7 +201,7 @@ remove_job() {
     use_job "$1"
     [ -z "${2:-}" ] || true >"$here/case"
     if [ -n "${2:-}" ] && [ ! -e "$here/prelude" ]; then
-        LC_ALL=C rm -rf "$job" </dev/null >/dev/null 2>&1 8<&- 9>&- &
+        LC_ALL=C rm -rf "$job" >/dev/null 2>&1 8<&- 9>&- &
         return
     fi
     discard_job "$1" </dev/null >/dev/null 2>&1 8<&- 9>&- &

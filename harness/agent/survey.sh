@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154 # the harness_ variables are set in shell.sh, others by the controller
 # Finds out what a host has. It only reports; the controller draws the conclusions.
 
 # shellcheck disable=SC3045 # dash, bash and BusyBox all have these options of ulimit
@@ -136,7 +136,6 @@ tell_binary() {
 # try_compiler FLAGS...: a minimal program shows what this compiler really builds, and against what.
 try_compiler() {
     tell sample "$*"
-    # shellcheck disable=SC2154 # set in shell.sh
     kept=$harness_workdir/cache/sample-$(describe_toolchain "$@" | sha256sum)
     kept=${kept%  -}
     if ! ln -f "$kept" sample 2>/dev/null; then
@@ -189,7 +188,6 @@ find_programs() {
     shift
     for folder; do
         if [ -d "$folder" ]; then
-            # shellcheck disable=SC2154 # set by the controller
             for name in $wanted; do
                 tell_program "$origin" "$folder/$name"
             done
@@ -225,12 +223,10 @@ tell_program() {
     tell program "$2"
     tell origin "$1"
     tell_binary "$2"
-    # shellcheck disable=SC2154 # set by the controller
     tell loads-alone "$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")"
     tell checksum "$(cksum <"$2")"
     part markers
     # As one line of text. BusyBox's grep would end a line at every NUL, and take minutes over them.
-    # shellcheck disable=SC2154
     LC_ALL=C tr -cs ' -~' '\001' <"$2" | MARKERS=$markers awk '{
         count = split(ENVIRON["MARKERS"], markers, "\n")
         for (at = 1; at <= count; at++) if (index($0, markers[at])) print markers[at]
