@@ -33,6 +33,7 @@ pub const RESULTS: &str = "results";
 const OWN_NAMES: &[&str] = &[
     journal::FILE,
     "run.json",
+    "run.schema.json",
     "junit.xml",
     "report.html",
     "summary.md",
