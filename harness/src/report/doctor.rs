@@ -9,7 +9,7 @@ use super::diagnosis::labelled;
 use crate::mpi::Access;
 use crate::plan::Abilities;
 use crate::survey::{HostFacts, InstallFacts};
-use crate::text::{clipped, indented, printable};
+use crate::text::{indented, printable};
 
 const SMALL_SHM: u64 = 256 << 20;
 const SMALL_DISK: u64 = 1 << 30;
@@ -223,7 +223,7 @@ fn of_install(
         ("compiler", install.mpicc.clone()),
         ("library", install.library.as_ref().map(|library| library.path.clone())),
         ("build id", install.library.as_ref().and_then(|library| library.build_id.clone())),
-        ("configure", build.configure.as_deref().map(|line| clipped(line, 300))),
+        ("configure", build.configure.clone()),
         ("benchmarks", or_none(abilities.benchmarks.join(", "))),
         ("transports", or_none(usable)),
     ];
