@@ -3,6 +3,7 @@
 
 mod mistake;
 mod node;
+mod syntax;
 mod tree;
 
 use std::io::Read;
@@ -14,8 +15,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use regex::regex;
 use serde::Deserialize;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
+use serde_saphyr::{Location, Spanned};
 
 pub use mistake::Mistake;
 use node::Value;
@@ -25,6 +25,8 @@ pub use tree::Tree;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;
 const MAX_NODES: usize = 100_000;
+/// With every alias written out.
+const MAX_TEXT_BYTES: usize = 16 << 20;
 
 #[derive(Debug)]
 struct Source {
@@ -66,7 +68,8 @@ fn not_empty(root: Node) -> Result<Node, Mistake> {
 }
 
 fn tree(path: &Utf8Path, text: &str) -> Result<Node, Mistake> {
-    let text = text.trim_start_matches('\u{feff}').to_owned();
+    // A `---` at the very end starts nothing.
+    let text = regex!(r"\A\u{feff}+|(?m:^)---\s*\z").replace_all(text, "").into_owned();
     let source = Arc::new(Source { path: path.to_owned(), text });
     let options = serde_saphyr::options! {
         strict_booleans: true,
@@ -76,51 +79,14 @@ fn tree(path: &Utf8Path, text: &str) -> Result<Node, Mistake> {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             max_nodes: MAX_NODES,
-            max_total_scalar_bytes: 16 * MAX_FILE_BYTES as usize,
+            max_total_scalar_bytes: MAX_TEXT_BYTES,
             // A thousand hosts may all merge one anchor.
             enforce_alias_anchor_ratio: false,
         },
     };
     let tree: Spanned<Parsed> = serde_saphyr::from_str_with_options(&source.text, options)
-        .map_err(|error| explain(&source, &error))?;
+        .map_err(|error| syntax::explain(&source, &error))?;
     Ok(attach(&source, tree))
-}
-
-fn explain(source: &Source, error: &Error) -> Mistake {
-    let span = error.location().map_or(0..0, |location| byte_range(&location));
-    let message = match error {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("nested deeper than the limit of {MAX_DEPTH} levels")
-        }
-        Error::Budget { .. } => format!("larger than the limit of {MAX_NODES} values"),
-        Error::DuplicateMappingKey { key: Some(key), .. } => format!("duplicate key `{key}`"),
-        Error::MultipleDocuments { .. } => {
-            "a second document starts here; use one file for each".into()
-        }
-        _ => {
-            let message = UserMessageFormatter.format_message(error);
-            return invisible_cause(source, span.start, &message)
-                .unwrap_or_else(|| Mistake::at(source, span, &message));
-        }
-    };
-    Mistake::at(source, span, &message)
-}
-
-/// The parser points at the value that it was reading, which may start lines before the real cause.
-fn invisible_cause(source: &Source, at: usize, message: &str) -> Option<Mistake> {
-    let line_start = source.text.get(..at)?.rfind('\n').map_or(0, |newline| newline + 1);
-    let rest = &source.text[line_start..];
-    let tab =
-        regex!(r"(?m)^ *\t").find(rest).filter(|tab| tab.start() == 0 || message.contains("tab"));
-    let (found, cause) = match tab {
-        Some(tab) => (tab, "this line is indented with a tab; YAML needs spaces"),
-        None => (
-            regex!(r"(?m)(^ *|:)\u{a0}").find(rest)?,
-            "this is a no-break space, as copied from a web page; YAML needs a plain one",
-        ),
-    };
-    let start = line_start + found.start();
-    Some(Mistake::at(source, start..start + found.len(), cause))
 }
 
 fn byte_range(location: &Location) -> Range<usize> {
@@ -232,6 +198,7 @@ mod tests {
     #[test]
     fn a_file_saved_on_windows_reads_the_same() {
         assert_eq!(texts("\u{feff}---\r\n# é\r\na:\r\n  - 1.10\r\n  - x\r\n"), ["1.10", "x"]);
+        assert_eq!(texts("---\r\na: x\r\n---\r\n"), ["x"]);
     }
 
     #[test]
@@ -242,7 +209,15 @@ mod tests {
             ("a:\u{a0}x\nb: 2\n", "no-break space", "test.yaml:1"),
             ("a: 1\nb: 2\na: 3\n", "duplicate key `a`", "test.yaml:3"),
             ("a:\n\tb: 1\n", "tab", "test.yaml:2"),
-            ("a: 1\n---\nb: 2\n", "second document", "test.yaml:"),
+            ("a: 1\n---\nb: 2\n", "second document", "test.yaml:3"),
+            ("# éé€€€€€\r\na: 1\r\nb: \"30s\r\n", "unclosed quote", "test.yaml:3:4"),
+            ("a: 1\nb: 2\n  c: 3\n", "mapping values", "test.yaml:3"),
+            ("a: 1\nb: [n[01-02]]\n", "needs quotes", "test.yaml:2"),
+            ("a: 1\nb: *mpich\n", "needs quotes", "test.yaml:2"),
+            ("a: 1\n<<<<<<< HEAD\nb: 2\n=======\n", "merge conflict", "test.yaml:2"),
+            ("a: 1\nb: x\0\n", "character", "test.yaml:2"),
+            ("a: |\n  x\n  \ty\nb: \"z\n", "unclosed quote", "test.yaml:4"),
+            (&format!("a: 1\nb: {}", "[".repeat(9999)), "limit of 16 levels", "test.yaml:2"),
             ("# nothing\n", "empty", "test.yaml:1"),
             (&deep, "limit of 16 levels", "test.yaml:1"),
         ] {
@@ -256,6 +231,6 @@ mod tests {
         let levels =
             (1..12).map(|n| format!("k{n}: &k{n} [{}]\n", format!("*k{},", n - 1).repeat(9)));
         let message = mistake(&format!("k0: &k0 x\n{}", levels.collect::<String>()));
-        assert!(message.contains("limit"), "{message}");
+        assert!(message.contains("limit of 100000 values"), "{message}");
     }
 }
