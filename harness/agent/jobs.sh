@@ -95,17 +95,22 @@ await_leader() {
 # Searching every process would cost a short job as much as its launcher does. Whatever it has left must
 # have one of the few pids given out since it began. Sets `sleeper` to the watcher's child.
 has_left_nothing() {
-    read -r _ _ _ _ last </proc/loadavg
     pid=$leader sleeper=
-    [ ! -e ticked ] && [ $((last - leader)) -lt 100 ] || return
-    while [ $((pid += 1)) -le "$last" ]; do
-        if [ "$pid" -eq "$watcher" ] || [ ! -d "/proc/$pid" ]; then continue; fi
-        read -r _ _ _ parent _ <"/proc/$pid/stat" || return
-        # The shell's own children are about other jobs. Only a pid 1 would adopt an orphan.
-        if [ "$parent" = "$watcher" ]; then sleeper=$pid; elif [ "$parent" != $$ ] || [ $$ = 1 ]; then return 1; fi
-    done
+    # The shell's other descendants are about other jobs, unless it is the pid 1 that adopts orphans.
+    others=" $$ "
+    [ ! -e ticked ] && [ $$ != 1 ] || return
     # A process that was not there when its turn came may have left a child meanwhile.
-    read -r _ _ _ _ pid </proc/loadavg
+    while read -r _ _ _ _ last </proc/loadavg && [ "$pid" != "$last" ]; do
+        [ "$last" -gt "$pid" ] && [ $((last - leader)) -lt 100 ] || return
+        while [ "$pid" != "$last" ]; do
+            if [ $((pid += 1)) -eq "$watcher" ] || [ ! -d "/proc/$pid" ]; then continue; fi
+            read -r _ _ _ parent _ <"/proc/$pid/stat" || continue
+            case $others in
+                *" $parent "*) others="$others$pid " ;;
+                *) [ "$parent" = "$watcher" ] && sleeper=$pid || return ;;
+            esac
+        done
+    done
     [ "$pid" = "$last" ]
 }
 
@@ -200,11 +205,20 @@ remove_job() {
     jobs >/dev/null
     use_job "$1"
     [ -z "${2:-}" ] || true >"$here/case"
-    if [ -n "${2:-}" ] && [ ! -e "$here/prelude" ]; then
-        LC_ALL=C rm -rf "$job" >/dev/null 2>&1 8<&- 9>&- &
+    if [ -z "${2:-}" ] || [ -e "$here/prelude" ] || [ -e "$here/ticked" ] || [ -s "$here/failed" ]; then
+        discard_job "$1" </dev/null >/dev/null 2>&1 8<&- 9>&- &
         return
     fi
-    discard_job "$1" </dev/null >/dev/null 2>&1 8<&- 9>&- &
+    # A job that passed within a second has left little, and starting `rm` for it would slow the next.
+    harness_spent="${harness_spent:-} job-$1"
+    [ $((harness_spent_count += 1)) -lt 8 ] || remove_spent_jobs
+}
+
+remove_spent_jobs() {
+    [ -n "${harness_spent:-}" ] || return 0
+    # shellcheck disable=SC2086 # the names have no spaces
+    { cd "$harness_workdir" && LC_ALL=C exec nice rm -rf $harness_spent; } >/dev/null 2>&1 8<&- 9>&- &
+    harness_remover=$! harness_spent='' harness_spent_count=0
 }
 
 discard_job() {
@@ -226,6 +240,8 @@ discard_job() {
 }
 
 abandon_all_jobs() {
+    remove_spent_jobs
+    [ -z "${harness_remover:-}" ] || wait "$harness_remover"
     for harness_file in "$harness_workdir"/job-*/"on-$harness_node/owner-$harness_owner"; do
         # A new login may be claiming the job at this moment. Whoever removes the file has it.
         rm "$harness_file" || continue
