@@ -37,6 +37,10 @@ impl<'a> Pattern<'a> {
             ))
         });
         let pattern = Self { text, ranges: ranges.try_collect()? };
+        // Other brackets can only be around an IPv6 address.
+        if regex!(r"\[[^\[\]]*:[^\[\]]*\]").replace(&pattern.name(0), "").contains(['[', ']']) {
+            return Err(format!("`{text}` has no range of numbers, such as node[01-16]"));
+        }
         if pattern.count() > MOST_HOSTS {
             return Err(format!("`{text}` is past the limit of {MOST_HOSTS} hosts"));
         }
@@ -95,7 +99,9 @@ mod tests {
         ] {
             assert_eq!(expand(text).unwrap().join(" "), expected);
         }
-        for text in ["n[3-1]", "n[1-]", "n[1,]", "n[1-400000000]", "r[1-100]n[1-100]"] {
+        for text in
+            ["n[3-1]", "n[1-]", "n[1,]", "n[01-", "n[a-c]", "n[1-400000000]", "r[1-100]n[1-100]"]
+        {
             assert!(expand(text).is_err(), "{text}");
         }
     }

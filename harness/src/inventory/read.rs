@@ -17,6 +17,11 @@ fn inventory(root: &Node, folder: &Utf8Path) -> Result<Inventory, Mistake> {
     if let Some(key) = root.key("matrix") {
         return Err(key.mistake("this is a scenario, not an inventory"));
     }
+    if root.text().is_ok() {
+        return Err(root.mistake(
+            "this is not an inventory; name a hostfile in one, as `clusters: {rack: {hostfile: FILE}}`",
+        ));
+    }
     let fields = root.fields(&["hosts", "clusters"])?;
     let names = host_names(&fields)?;
     let hosts = fields.map("hosts", |key, entry| {
@@ -236,6 +241,13 @@ mod tests {
         let destinations =
             inventory.hosts.iter().map(|host| Some(host.ssh.as_ref()?.destination.as_str()));
         assert_eq!(destinations.collect_vec(), [None, Some("n1"), Some("me@box")]);
+    }
+
+    #[test]
+    fn a_hostfile_in_place_of_an_inventory_is_shown_its_place() {
+        for hostfile in ["n1 slots=4\nn2 slots=4\n", "n1:4\nn2:4\n"] {
+            assert!(read(hostfile).err().unwrap().contains("{hostfile: FILE}"));
+        }
     }
 
     #[test]
