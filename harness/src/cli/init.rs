@@ -16,6 +16,11 @@ macro_rules! starters {
 
 const STARTERS: &[(&str, &str)] = starters![
     "inventory/hosts.yaml",
+    "inventory/examples/sparc64-alignment.yaml",
+    "inventory/examples/knem.yaml",
+    "inventory/examples/mx-32bit.yaml",
+    "inventory/examples/openib-finalize.yaml",
+    "inventory/examples/debugger-attach.yaml",
     "schemas/inventory.json",
     "schemas/known.json",
     "schemas/policy.json",

@@ -287,5 +287,9 @@ fn init_writes_a_folder_of_scenarios_that_can_be_planned_and_replaces_nothing() 
     let shipped = checkout("scenarios").read_dir_utf8().unwrap().map(|it| it.unwrap().into_path());
     for scenario in shipped.filter(|path| path.is_file()) {
         assert!(plan.contains(&format!(" {}: ", scenario.file_stem().unwrap())), "{scenario}");
+        let text = fs::read_to_string(&scenario).unwrap();
+        for example in text.lines().filter_map(|line| line.strip_prefix("# Inventory: ")) {
+            assert!(lab.folder.join(example).is_file(), "{example}");
+        }
     }
 }
