@@ -3,6 +3,7 @@
 mod bisect;
 mod bug_report;
 mod builds;
+mod closing;
 mod compare;
 mod completions;
 mod debug;

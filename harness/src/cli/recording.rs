@@ -13,13 +13,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 
-use super::builds;
 use super::inputs::Checked;
+use super::{builds, closing};
 use crate::baseline::Baseline;
 use crate::plan::{Case, Plan};
 use crate::record::{self, Entry, Header, Inputs, Journal, Verdict};
 use crate::report::{self, progress::Progress};
-use crate::runner::{self, Event, Runner, Yardsticks, closing};
+use crate::runner::{self, Event, Runner, Yardsticks};
 use crate::scrub::Mask;
 use crate::survey::Site;
 

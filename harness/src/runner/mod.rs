@@ -4,7 +4,6 @@ mod attempt;
 mod autopsy;
 mod build;
 mod case;
-pub mod closing;
 mod collect;
 mod cores;
 mod files;
