@@ -10,6 +10,11 @@ pub fn quote(value: &str) -> String {
     shlex::try_quote(&value.replace('\0', "")).unwrap_or_default().into_owned()
 }
 
+/// A command that gives `code` to a shell of its own.
+pub fn in_own_shell(code: &str) -> String {
+    words(["sh", "-c", code])
+}
+
 /// A command line with each word quoted.
 pub fn words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| quote(word.as_ref())).join(" ")

@@ -9,8 +9,8 @@ use super::{Recipe, Unbuilt};
 use crate::mpi::{Launch, Transport};
 use crate::programs::{Invocation, Request};
 use crate::record::{CaseResult, Verdict};
-use crate::scenario::{AXES, Params, Program, Scenario, Side, Subject};
-use crate::script::{self, Script};
+use crate::scenario::{AXES, Command, Params, Program, Scenario, Side, Subject};
+use crate::script;
 use crate::survey::{InstallFacts, Library};
 use crate::target::Target;
 
@@ -82,9 +82,9 @@ pub enum Executable {
         recipe: Recipe,
         path: String,
     },
-    /// The user's shell code, and the variables that it refers to.
+    /// The user's shell code, and assignments to the variables that it refers to.
     Code {
-        variables: Script,
+        variables: String,
         code: String,
         path: Option<String>,
     },
@@ -217,9 +217,13 @@ impl Work {
             words.extend(assignments(&self.env));
         }
         let (variables, start) = self.start(None);
-        words.push(start);
-        let variables = variables.to_string();
-        variables.lines().chain([words.join(" ").as_str()]).join("; ")
+        words.push(match &self.executable {
+            Executable::Code { code, .. } if !Command::is_plain(code) => {
+                script::in_own_shell(&format!("{variables}{start}"))
+            }
+            _ => start,
+        });
+        words.join(" ")
     }
 
     pub fn launcher(&self) -> String {
@@ -227,17 +231,17 @@ impl Work {
         script::words([launcher].into_iter().chain(self.launch.args.iter().map(String::as_str)))
     }
 
-    /// The shell that starts one rank, and the variables that it refers to. `workdir` is shell for
+    /// The shell that starts one rank, after the assignments that it needs. `workdir` is shell for
     /// the work directory, in place of the launching host's.
-    pub fn start(&self, workdir: Option<&str>) -> (Script, String) {
+    pub fn start(&self, workdir: Option<&str>) -> (&str, String) {
         let (variables, program) = match &self.executable {
             Executable::Built { recipe, .. } if let Some(workdir) = workdir => {
-                (Script::new(), format!("{workdir}/{}", script::quote(&recipe.path_in_workdir())))
+                ("", format!("{workdir}/{}", script::quote(&recipe.path_in_workdir())))
             }
-            Executable::Path(path) | Executable::Built { path, .. } => {
-                (Script::new(), script::quote(path))
+            Executable::Path(path) | Executable::Built { path, .. } => ("", script::quote(path)),
+            Executable::Code { variables, code, .. } => {
+                (variables.as_str(), code.trim().to_owned())
             }
-            Executable::Code { variables, code, .. } => (variables.clone(), code.trim().to_owned()),
         };
         let words = [
             script::words(&self.install.entry.emulator),

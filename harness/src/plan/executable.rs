@@ -241,6 +241,9 @@ pub fn benchmark<'a>(
         return Ok(found);
     }
     let mut reason = format!("no {name} was found for {}", install.name);
+    if named.is_empty() && install.missing_benchmarks.is_empty() {
+        reason += " (build it with that MPI, and list it under `benchmarks`)";
+    }
     if let Some(found) = named.first() {
         let built_against = found.built_against.as_ref().map(|library| library.path.as_str());
         reason += &match (found.binary.target, built_against.or(found.binary.missing_mpi_library()))

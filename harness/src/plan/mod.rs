@@ -15,13 +15,16 @@ mod unbuilt;
 mod wants;
 
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use camino::Utf8PathBuf;
 use itertools::{Itertools, iproduct};
 
 use crate::inventory::Inventory;
+use crate::mpi::Transport;
 use crate::record::Verdict;
-use crate::scenario::{MAX_CASES, Scenario, Selector, Shard};
+use crate::scenario::{MAX_CASES, Program, Scenario, Selector, Shard};
 use crate::survey::{HostFacts, Site};
 pub use abilities::{Abilities, abilities, wants_everything};
 pub use case::{Case, Executable, Fate, Node, Work};
@@ -66,23 +69,22 @@ impl Filters {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the scenarios, hosts and installs multiply past the limit of {MAX_CASES} cases")]
-pub struct TooManyCases;
+#[error("{0}: on these hosts and installs, this takes the run past the limit of {MAX_CASES} cases")]
+pub struct TooManyCases(Utf8PathBuf);
 
 pub fn plan(
     scenarios: &[Arc<Scenario>],
     world: &World,
     filters: &Filters,
 ) -> Result<Plan, TooManyCases> {
+    check_size(scenarios, world)?;
     let mut cases = Vec::new();
     for scenario in scenarios {
-        for (count, case) in expand(scenario, world).enumerate() {
-            if count.max(cases.len()) >= MAX_CASES {
-                return Err(TooManyCases);
-            }
-            if !scenario.exclude.iter().any(|selector| selector.matches(&case.subject())) {
-                cases.push(case);
-            }
+        let is_excluded =
+            |case: &Case| scenario.exclude.iter().any(|selector| selector.matches(&case.subject()));
+        cases.extend(expand(scenario, world).filter(|case| !is_excluded(case)));
+        if cases.len() > MAX_CASES {
+            return Err(TooManyCases(scenario.path.clone()));
         }
     }
     // `mpi: [mpich, "mpi*"]` chooses one install twice.
@@ -124,7 +126,34 @@ impl Plan {
     }
 }
 
+/// Refuses too large a run before any case is made. Only the cases can show what an `exclude` leaves.
+fn check_size(scenarios: &[Arc<Scenario>], world: &World) -> Result<(), TooManyCases> {
+    let mut certain = 0;
+    for scenario in scenarios {
+        let each = scenario.vars.values().map(Vec::len).product::<usize>().max(1);
+        let size = each * cells(scenario, world).take(MAX_CASES / each + 1).count();
+        certain += if scenario.exclude.is_empty() { size } else { 0 };
+        if size.max(certain) > MAX_CASES {
+            return Err(TooManyCases(scenario.path.clone()));
+        }
+    }
+    Ok(())
+}
+
 fn expand<'a>(scenario: &'a Arc<Scenario>, world: &'a World) -> impl Iterator<Item = Case> + 'a {
+    cells(scenario, world).flat_map(move |(choice, (program, transport, &ranks))| {
+        prepare::Cell { scenario, world, choice: &choice, program, transport, ranks }.cases()
+    })
+}
+
+/// A program, a transport and a number of ranks.
+type Job<'a> = (&'a Arc<Program>, Option<&'a Transport>, &'a u32);
+
+/// Each has one case for every combination of the scenario's variables.
+fn cells<'a>(
+    scenario: &'a Scenario,
+    world: &'a World,
+) -> impl Iterator<Item = (Rc<Choice<'a>>, Job<'a>)> + 'a {
     let matrix = &scenario.matrix;
     let asked = iproduct!(
         &matrix.nodes,
@@ -137,10 +166,8 @@ fn expand<'a>(scenario: &'a Arc<Scenario>, world: &'a World) -> impl Iterator<It
         asked.map(|asked| choose::choose(scenario, world, asked)).unwrap_or_default()
     });
     choices.flat_map(move |choice| {
-        let cells = iproduct!(&matrix.programs, or_any(&matrix.transports), &matrix.ranks);
-        cells.flat_map(move |(program, transport, &ranks)| {
-            prepare::Cell { scenario, world, choice: &choice, program, transport, ranks }.cases()
-        })
+        let jobs = iproduct!(&matrix.programs, or_any(&matrix.transports), &matrix.ranks);
+        std::iter::repeat(Rc::new(choice)).zip(jobs)
     })
 }
 

@@ -8,7 +8,7 @@ use super::progress::label;
 use crate::plan::{Case, Fate, Work};
 use crate::record::Verdict;
 use crate::scenario::Params;
-use crate::text::{counted, one_line};
+use crate::text::{counted, indented, one_line, printable};
 
 #[derive(Serialize)]
 struct Planned<'a> {
@@ -66,8 +66,9 @@ pub fn write_text(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
         let word = case.verdict.map_or(console::style(format!("{next:>8}")).bold(), label);
         writeln!(out, "{word} {}", one_line(&format!("{}: {}", case.scenario, case.name)))?;
         let notes = case.notes.iter().map(|note| format!("note: {note}"));
-        for line in case.command.into_iter().chain(case.reason.map(str::to_owned)).chain(notes) {
-            writeln!(out, "         {}", one_line(&line))?;
+        let remarks = case.reason.map(str::to_owned).into_iter().chain(notes);
+        for text in case.command.into_iter().chain(remarks.map(|text| one_line(&text))) {
+            write!(out, "{}", indented(&printable(&text), "         "))?;
         }
     }
     let to_run = cases.iter().filter(|case| case.work().is_some()).count();

@@ -9,7 +9,7 @@ use crate::plan::sanitizer_flags;
 use crate::programs::Request;
 use crate::record::CaseResult;
 use crate::scenario::{Command, Params, Program, ProgramKind, Scenario, Setting, Steps};
-use crate::script::{Script, quote, words};
+use crate::script::{Script, in_own_shell, quote, words};
 use crate::text::one_line;
 use crate::yaml::Tree;
 
@@ -128,16 +128,13 @@ fn launch(recorded: &str, program: &Program, steps: Option<&Steps>, case: &CaseR
     let params = &case.params;
     if let ProgramKind::Command(Command::Code(template)) = &program.kind {
         let (variables, code) = template.fill_code(params);
-        let variables: String =
-            variables.to_string().lines().map(|line| format!("{line}; ")).collect();
         let line = recorded.strip_prefix(&variables).unwrap_or(recorded);
         let args = words(program.args.iter().map(|word| word.fill(params)));
         let start = format!("{} {args}", code.trim()).trim_end().to_owned();
-        return match line.strip_suffix(&start) {
-            // An emulator can start only the program itself.
-            Some(launcher) if !case.emulated => {
-                format!("{launcher}sh -c {}", quote(&format!("{variables}{start}")))
-            }
+        let own_shell = in_own_shell(&format!("{variables}{start}"));
+        // A stored run may have the code bare. An emulator can start only the program itself.
+        return match line.strip_suffix(&start).filter(|_| !line.ends_with(&own_shell)) {
+            Some(launcher) if !case.emulated => format!("{launcher}{own_shell}"),
             _ => recorded.to_owned(),
         };
     }

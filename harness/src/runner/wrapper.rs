@@ -48,11 +48,10 @@ impl Attempt<'_> {
         let (variables, start) = work.start(Some(WORKDIR));
         let is_compound =
             matches!(&work.executable, Executable::Code { code, .. } if !Command::is_simple(code));
-        let mut start =
-            variables.code(format_args!("{}{start}", if is_compound { "" } else { "exec " }));
+        let mut start = format!("{variables}{}{start}", if is_compound { "" } else { "exec " });
         // This runs in a subshell, where `$$` would be the wrapper.
         if matches!(&work.executable, Executable::Code { code, .. } if code.contains("$$")) {
-            start = Script::new().call("exec /bin/sh -c", [start.to_string()]);
+            start = format!("exec /bin/{}", script::in_own_shell(&start));
         }
         let emulated = if work.install.emulated { "emulated" } else { "" };
         script

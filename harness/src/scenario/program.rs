@@ -144,6 +144,11 @@ impl Command {
             && !first.contains('=')
             && !["exec", "exit", ".", ":", "eval"].contains(&first)
     }
+
+    /// Whether it means the same after a launcher as it does in a rank's own shell.
+    pub fn is_plain(code: &str) -> bool {
+        Self::is_simple(code) && !code.contains(['$', '`', '<', '>', '*', '?', '['])
+    }
 }
 
 fn command(node: &Node, scope: &mut Scope) -> Result<Command, Mistake> {

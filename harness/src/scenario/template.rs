@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Params;
-use crate::script::Script;
+use crate::script;
 use crate::spelling::unknown;
 use crate::yaml::{Mistake, Node};
 
@@ -43,16 +43,16 @@ impl Template {
         pieces.collect()
     }
 
-    /// Fills in a template that is shell code. The values go into the returned variables and the
+    /// Fills in a template that is shell code. The values go into the returned assignments and the
     /// code only refers to them, so they stay data inside any quotes that the user wrote.
-    pub fn fill_code(&self, params: &Params) -> (Script, String) {
-        let (mut variables, mut code) = (Script::new(), String::new());
+    pub fn fill_code(&self, params: &Params) -> (String, String) {
+        let (mut variables, mut code) = (String::new(), String::new());
         for piece in &self.0 {
             match piece {
                 Piece::Text(text) => code += text,
                 Piece::Name(name) => {
                     let value = params.get(name).map_or("", String::as_str);
-                    variables = variables.set(&format!("harness_value_{name}"), value);
+                    variables += &format!("harness_value_{name}={}; ", script::quote(value));
                     let quote = open_quote(&code).unwrap_or_default();
                     code += &format!("{quote}\"${{harness_value_{name}}}\"{quote}");
                 }
@@ -219,7 +219,7 @@ mod tests {
             "\"\"'{{ v }}'",
         ] {
             let (variables, code) = Template::parse(code).unwrap().fill_code(&params);
-            let script = variables.code(format!("printf %s {code}")).to_string();
+            let script = format!("{variables}printf %s {code}");
             let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
             assert_eq!(String::from_utf8_lossy(&output.stdout), value);
         }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, installs, printed, succeed};
+use crate::lab::{DEBIANS, Lab, installs, printed, succeed};
 
 const CLEAN: &str = "\
 programs:
@@ -58,18 +58,22 @@ fn a_scenario_gives_the_same_plan_however_it_is_saved() {
 #[test]
 fn a_file_past_a_limit_is_refused_in_256_mib() {
     let lab = Lab::empty();
+    lab.inventory(json!({"here": lab.local_host("here", installs(DEBIANS))}));
     let values = |count: usize| format!("{:?}", (0..count).collect::<Vec<_>>());
     let aliases = (1..12).map(|n| format!("k{n}: &k{n} [{}]\n", format!("*k{},", n - 1).repeat(9)));
     let wide = format!("k0: &k0 {}\nk1: [{}]", "x".repeat(500_000), "*k0,".repeat(20_000));
     let matrix =
         format!("matrix: {{program: latency}}\nvars: {{a: &v {}, b: *v, c: *v}}", values(999));
+    let times_two_mpis =
+        format!("matrix: {{program: latency}}\nvars: {{a: &v {}, b: *v}}", values(400));
     let files = [
         ("# a long comment\n".repeat(100_000), "limit of 1 MiB"),
-        (format!("a: {}", "[".repeat(500_000)), "limit"),
+        (format!("a: {}", "[".repeat(500_000)), "limit of 16 levels"),
         (format!("a: [{}]", "1,".repeat(400_000)), "limit of 100000 values"),
-        (format!("k0: &k0 x\n{}", aliases.collect::<String>()), "limit"),
-        (wide, "limit"),
+        (format!("k0: &k0 x\n{}", aliases.collect::<String>()), "limit of 100000 values"),
+        (wide, "limit of 16 MiB"),
         (matrix, "limit of 250000 cases"),
+        (times_two_mpis, "limit of 250000 cases"),
     ];
     let files = files
         .iter()

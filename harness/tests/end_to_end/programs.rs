@@ -1,7 +1,7 @@
 //! The user's own programs: how they are given, built, cached and called.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -163,9 +163,16 @@ fn arguments_variables_and_env_arrive_byte_for_byte() {
     let expected = [&[all.as_str(), "", &all][..], &awkward, &[""]].concat().join("\0");
     for case in run.cases() {
         let [program, mpi] = ["program", "mpi"].map(|key| case["params"][key].as_str().unwrap());
-        let arrived = fs::read_to_string(lab.folder.join(format!("{program}-{mpi}"))).unwrap();
-        assert_eq!(arrived, expected, "{program} under {mpi}");
+        let file = lab.folder.join(format!("{program}-{mpi}"));
+        assert_eq!(fs::read_to_string(&file).unwrap(), expected, "{program} under {mpi}");
         assert_eq!(case["params"]["value"], all);
+        // Pasted into a shell, the command line does the same. A launcher would act on a bare `:`.
+        if program != "list" {
+            fs::remove_file(&file).unwrap();
+            let pasted = ["-c", case["command"].as_str().unwrap()];
+            succeed(Command::new("sh").args(pasted).stdin(Stdio::piped()));
+            assert_eq!(fs::read_to_string(file).unwrap(), expected, "{program} under {mpi}");
+        }
     }
 }
 
