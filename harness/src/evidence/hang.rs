@@ -11,6 +11,7 @@ pub mod tests;
 use itertools::Itertools;
 
 use super::failure::{Frame, StackGroup};
+use super::reason;
 
 /// Groups the ranks that are in the same place. The smallest group comes first, and ranks without a
 /// stack last.
@@ -46,10 +47,9 @@ pub fn describe(groups: &[StackGroup]) -> String {
     const MOST_GROUPS: usize = 4;
     let (shown, others) =
         groups.split_at(if groups.len() > MOST_GROUPS + 1 { MOST_GROUPS } else { groups.len() });
-    let mut parts = shown.iter().map(|group| {
-        let noun = if group.ranks.len() == 1 { "rank" } else { "ranks" };
-        format!("{noun} {} {}", rank_list(&group.ranks), whereabouts(&group.frames))
-    });
+    let mut parts = shown
+        .iter()
+        .map(|group| format!("{} {}", reason::ranks(&group.ranks), whereabouts(&group.frames)));
     let line = parts.join("; ");
     if others.is_empty() {
         return line;

@@ -71,6 +71,8 @@ pub struct Remains {
     /// As an unwinder printed it.
     pub stack: Option<String>,
     pub no_stack: Option<String>,
+    /// The host found its core, which may yet have been too large to bring back.
+    pub dumped_core: bool,
     pub core: Option<CoreFile>,
     /// Relative to the run's folder.
     pub stored_core: Option<Utf8PathBuf>,
@@ -143,6 +145,18 @@ impl JobRecord {
                 .map(|(sum, more)| sum.saturating_add(more)),
         })
     }
+}
+
+pub fn titled<'a>(sections: impl Iterator<Item = (String, &'a str)>) -> String {
+    sections
+        .map(|(title, text)| format!("--- {title}\n{}\n", text.strip_suffix('\n').unwrap_or(text)))
+        .collect()
+}
+
+/// Reads the ranks' streams back from a job's [`titled`] streams.
+pub fn lines_of_ranks(titled: &str) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+    let streams = regex::regex!(r"(?m)^--- .+, standard (?:output|error)$").split(titled);
+    streams.map(|stream| stream.lines().take_while(|line| *line != "--- launcher").skip(1))
 }
 
 impl RankRecord {

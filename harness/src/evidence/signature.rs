@@ -35,7 +35,7 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::failure::{Failure, FailureKind, Frame, StackGroup};
-use super::unwinders::plain_function;
+use super::unwinders::{plain_function, public_name};
 use super::{culprit, hang};
 
 const VERSION: &str = "v1";
@@ -187,8 +187,7 @@ fn word(frame: &Frame) -> Option<&str> {
     let Some(function) = frame.function.as_deref().map(plain_function) else {
         return frame.module.as_deref().map(stem);
     };
-    // The two are one function, and tools differ in which name they show.
-    Some(if function.starts_with("PMPI_") { &function[1..] } else { function })
+    Some(public_name(function))
 }
 
 fn stem(file: &str) -> &str {

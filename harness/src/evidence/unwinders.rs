@@ -42,6 +42,11 @@ pub fn module_paths(text: &str) -> Vec<String> {
     paths.filter(|path| path.starts_with('/')).unique().map(String::from).collect()
 }
 
+/// `PMPI_Send` and `MPI_Send` are one function, and tools differ in which name they show.
+pub fn public_name(function: &str) -> &str {
+    if function.starts_with("PMPI_") { &function[1..] } else { function }
+}
+
 /// A symbol as the source names it: without its version, the suffixes of the compiler's clones, or
 /// the C++ parameters that only some tools print.
 pub fn plain_function(symbol: &str) -> &str {

@@ -57,6 +57,7 @@ const CHECKS: &[fn(&Trial) -> Option<Judgement>] = &[
     incomplete_output,
     unexpected_output,
     fell_back,
+    unread_core,
 ];
 
 pub fn judge(trial: &Trial) -> Judgement {
@@ -135,6 +136,7 @@ fn wrong_job_size(trial: &Trial) -> Option<Judgement> {
 fn declined(trial: &Trial) -> Option<Judgement> {
     let reason = trial.reading?.skipped.clone()?;
     let orderly = trial.job.overdue.is_none()
+        && trial.foreign_library.is_none()
         && trial.failures.iter().all(|failure| failure.kind == FailureKind::Exit);
     orderly.then(|| judgement(Verdict::Skipped, reason))
 }
@@ -279,6 +281,14 @@ fn fell_back(trial: &Trial) -> Option<Judgement> {
     failed("fell_back", format!("fell back from the transport: {evidence}"))
 }
 
+/// A core that could be read has made a failure of its rank.
+fn unread_core(trial: &Trial) -> Option<Judgement> {
+    let record = trial.job.ranks.iter().find(|record| record.remains.dumped_core)?;
+    let reason = format!("{} exited 0, and yet dumped a core that was not read", record.title());
+    let notes = record.remains.core_note.iter().cloned().collect();
+    Some(Judgement { notes, ..judgement(Verdict::Error, reason) })
+}
+
 fn passed(trial: &Trial) -> Judgement {
     let mut shown = vec![format!(
         "{} exited 0",
@@ -297,6 +307,12 @@ fn passed(trial: &Trial) -> Judgement {
     if !is_size_witnessed(trial) && trial.reading.is_none_or(|reading| reading.job_size.is_none()) {
         notes.push("not proved: that the ranks formed one job and reached MPI_Finalize, since none was seen to call MPI_Init".into());
     }
+    notes.extend(trial.job.ranks.iter().find(|record| record.left_a_core_file).map(|record| {
+        format!(
+            "not proved: that no child of {} crashed, since it left a file named like a core",
+            record.title()
+        )
+    }));
     Judgement { notes, ..judgement(Verdict::Passed, shown.join(", ")) }
 }
 

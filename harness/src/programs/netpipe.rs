@@ -165,6 +165,8 @@ impl Suite for NetPipe {
                 "netpipe above {} bytes: it stops once a transfer is slow",
                 last.size
             ));
+        } else if is_short {
+            reading.untested.push(format!("netpipe above {} bytes: it ended there", last.size));
         }
         Ok(())
     }

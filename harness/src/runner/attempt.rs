@@ -8,7 +8,7 @@ use super::files::{self, CaseFiles};
 use super::slots::Turn;
 use super::{Runner, Trouble, collect};
 use crate::evidence::failure::FailureKind;
-use crate::evidence::job::{JobRecord, is_sent_from_outside};
+use crate::evidence::job::{JobRecord, is_sent_from_outside, titled};
 use crate::evidence::verdict::{self, Trial};
 use crate::evidence::{account, signature};
 use crate::mpi::{self, Observed, Proof};
@@ -92,7 +92,7 @@ impl<'a> Attempt<'a> {
             ("mx_info", host.and_then(|host| host.mx_info.as_ref())),
             ("ibv_devinfo", host.and_then(|host| host.ibv_devinfo.as_ref())),
         ];
-        files::titled(
+        titled(
             sections.iter().filter_map(|(title, text)| Some(((*title).into(), (*text)?.as_str()))),
         )
     }

@@ -87,6 +87,7 @@ impl Attempt<'_> {
             add_note(&mut record.remains, why);
             return Ok(());
         }
+        record.remains.dumped_core = true;
         record.remains.stack = examined.text("stack").or(record.remains.stack.take());
         result.notes.extend(examined.text("origin").map(|path| {
             format!("the host keeps its own copy of the core of {} in {path}", record.title())

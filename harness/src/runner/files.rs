@@ -6,7 +6,7 @@ use std::{fs, io};
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
-use crate::evidence::job::{JobRecord, RankRecord};
+use crate::evidence::job::{JobRecord, RankRecord, titled};
 use crate::mpi;
 use crate::record::CaseResult;
 use crate::scrub::Mask;
@@ -135,10 +135,4 @@ pub fn last_lines(text: &str) -> String {
         .into_iter()
         .rev()
         .join("\n")
-}
-
-pub fn titled<'a>(sections: impl Iterator<Item = (String, &'a str)>) -> String {
-    sections
-        .map(|(title, text)| format!("--- {title}\n{}\n", text.strip_suffix('\n').unwrap_or(text)))
-        .collect()
 }

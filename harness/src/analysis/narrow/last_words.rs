@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use crate::evidence::job;
 use crate::record::{CaseResult, Verdict};
 
 /// Of each stream. The very last may be the MPI's own.
@@ -26,11 +27,8 @@ impl LastWords {
         if result.verdict != Verdict::Failed || has_a_place {
             return;
         }
-        let titles = regex::regex!(r"(?m)^--- (?:.+, standard (?:output|error))$");
-        let streams = result.excerpt.iter().flat_map(|text| titles.split(text));
-        let mut endings = streams.flat_map(|stream| {
-            stream.lines().take_while(|line| *line != "--- launcher").skip(1).tail(LINES)
-        });
+        let streams = result.excerpt.iter().flat_map(|text| job::lines_of_ranks(text));
+        let mut endings = streams.flat_map(|lines| lines.tail(LINES));
         if let Some(line) = endings.find(|line| !self.0.contains(&without_numbers(line))) {
             result.reason = format!("{}, after printing: {line}", result.reason);
             result.signature = result.signature.take().map(|same| format!("other-words-{same}"));

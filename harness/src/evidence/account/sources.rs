@@ -263,12 +263,12 @@ fn without_handler(frames: &[Frame]) -> &[Frame] {
 
 /// For a rank without a witness.
 fn phase_of(frames: &[Frame]) -> Option<Phase> {
-    frames.iter().filter_map(|frame| frame.function.as_deref()).find_map(|function| match function
-        .trim_start_matches('P')
-    {
-        "MPI_Init" | "MPI_Init_thread" => Some(Phase::Startup),
-        "MPI_Finalize" => Some(Phase::Finalize),
-        _ => None,
+    frames.iter().filter_map(|frame| frame.function.as_deref()).find_map(|function| {
+        match unwinders::public_name(function) {
+            "MPI_Init" | "MPI_Init_thread" => Some(Phase::Startup),
+            "MPI_Finalize" => Some(Phase::Finalize),
+            _ => None,
+        }
     })
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::evidence::failure::Failure;
-use crate::evidence::unwinders::pattern;
+use crate::evidence::unwinders::{pattern, public_name};
 
 /// The file, without its folder, and the expression of a failed assertion.
 pub fn assertion(message: &str) -> Option<(&str, &str)> {
@@ -42,7 +42,7 @@ pub fn normalised(failure: &Failure) -> String {
     let is_own_host = |word: &str| word.split('.').next() == host.split('.').next();
     text.split(|character: char| !character.is_alphanumeric() && !"_.-".contains(character))
         .map(|word| word.trim_matches(['.', '-']))
-        .map(|word| if word.starts_with("PMPI_") { &word[1..] } else { word })
+        .map(public_name)
         .filter(|word| !word.is_empty() && !is_own_host(word))
         .filter(|word| {
             word.starts_with("MPI_") || !word.contains(|character: char| character.is_ascii_digit())

@@ -143,6 +143,13 @@ fn a_pass_says_what_it_did_not_prove() {
 }
 
 #[test]
+fn a_core_beside_a_status_of_0_is_not_passed_over() {
+    let left = || Attempt::new().rank(1, |record| record.left_a_core_file = true);
+    assert!(left().is(Verdict::Passed, "").notes[0].contains("no child of rank 1 crashed"));
+    left().rank(1, |record| record.remains.dumped_core = true).is(Verdict::Error, "not read");
+}
+
+#[test]
 fn an_end_that_was_not_recorded_is_an_error_whatever_the_ranks_did() {
     Attempt::new()
         .dies(1, "SEGV")
@@ -180,6 +187,9 @@ fn a_job_of_the_wrong_size_fails() {
 fn a_program_may_decline_but_not_by_crashing_or_hanging() {
     let declining = || Attempt::new().reads(|reading| reading.skipped = Some("no threads".into()));
     declining().exits(0, 77).is(Verdict::Skipped, "no threads");
+    declining()
+        .with(|attempt| attempt.foreign_library = Some("rank 0 loaded another".into()))
+        .is(Verdict::Failed, "loaded another");
     declining().dies(1, "BUS").is(Verdict::Crashed, "SIGBUS");
     declining().vanishes(1).overdue(Overdue::Timeout).is(Verdict::Hung, "after 1m");
 }

@@ -260,6 +260,7 @@ fn what_a_program_leaves_out_by_design_is_untested() {
             Run::of("netpipe", NETPIPE_3).printing_to_stderr(slow),
             "netpipe above 1 bytes: it stops once a transfer is slow",
         ),
+        (netpipe_5("").sizes(1 << 20, 8 << 20), "netpipe above 2097152 bytes: it ended there"),
         (
             probe_saying("probe: untested sessions: they need MPI 4\n", 1),
             "sessions: they need MPI 4",
