@@ -29,11 +29,14 @@ pub const FORMAT: u32 = 1;
 
 pub const RESULTS: &str = "results";
 
+/// Beside `run.json`, which names it, so that editors find it.
+pub const SCHEMA_FILE: &str = "run.schema.json";
+
 /// A folder that has one of these holds a run.
 const OWN_NAMES: &[&str] = &[
     journal::FILE,
     "run.json",
-    "run.schema.json",
+    SCHEMA_FILE,
     "junit.xml",
     "report.html",
     "summary.md",

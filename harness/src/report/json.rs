@@ -11,11 +11,8 @@ use serde::{Serialize, Serializer};
 use super::Findings;
 use crate::analysis::compare::Comparison;
 use crate::analysis::patterns::Pattern;
-use crate::record::{CaseResult, FORMAT, Inputs, Run};
+use crate::record::{CaseResult, FORMAT, Inputs, Run, SCHEMA_FILE};
 use crate::survey::HostFacts;
-
-/// Beside `run.json`, which names it, so that editors find it.
-pub const SCHEMA_FILE: &str = "run.schema.json";
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "A run of the MPI regression harness")]

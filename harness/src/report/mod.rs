@@ -67,7 +67,7 @@ pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Findings> {
     // What a CI server reads comes first, in case the harness is killed meanwhile.
     let findings = refresh(folder)?;
     let schema = json::schema();
-    record::replace(&folder.join(json::SCHEMA_FILE), |file| Ok(write!(file, "{schema}")?))?;
+    record::replace(&folder.join(record::SCHEMA_FILE), |file| Ok(write!(file, "{schema}")?))?;
     let overview = Overview::of(&findings)?;
     record::replace(&folder.join("summary.md"), |file| markdown::summary::write(&overview, file))?;
     record::replace(&folder.join("measurements.csv"), |file| csv::write(&findings.run, file))?;

@@ -13,7 +13,6 @@ use crate::record::CaseResult;
 use crate::script;
 use crate::survey::HostFacts;
 
-#[derive(Default)]
 pub struct Mask {
     /// The longest first, since one may hold another.
     values: Vec<String>,

@@ -40,6 +40,8 @@ fn secrets_go_by_their_name_or_their_shape() {
             "SECRETKEY=a\nSSHPASS=b\nAWS_ACCESSKEY=c",
             "SECRETKEY=REDACTED\nSSHPASS=REDACTED\nAWS_ACCESSKEY=REDACTED",
         ),
+        // Such a line is a dump of the environment, where a value may have spaces.
+        ("SECRETKEY=a SSHPASS=b app", "SECRETKEY=REDACTED"),
         ("MAX_TOKENS=4096\nfails at 4096", "MAX_TOKENS=REDACTED\nfails at 4096"),
         ("app --token abc -n 2", "app --token REDACTED -n 2"),
         ("mpirun --mca auth_key abc app", "mpirun --mca auth_key REDACTED app"),
