@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_case, install, installs, line_of, misbehaving, succeed};
+use crate::lab::{Lab, assert_case, hanging, install, installs, line_of, misbehaving, succeed};
 
 const SOURCE: &str = "harness/tests/programs/misbehave.c";
 
@@ -23,12 +23,6 @@ pub fn at_the_null_store() -> String {
 }
 
 /// The ring, hung for `seconds`.
-pub fn hanging(seconds: u32) -> Value {
-    let mut scenario = misbehaving(&["hang"]);
-    scenario["timeout"] = json!(format!("{seconds}s"));
-    scenario
-}
-
 #[track_caller]
 pub fn assert_hang_is_located(case: &Value) {
     let receive =
@@ -169,7 +163,7 @@ fn an_emulated_benchmark_is_not_timed_and_an_emulated_hang_has_the_guests_stacks
         return;
     }
     let lab = Lab::over_ssh(&["mpich-s390x"]);
-    lab.write("hang.yaml", hanging(12).to_string());
+    lab.write("hang.yaml", hanging("timeout").to_string());
     lab.write("latency.yaml", "{matrix: {program: latency}, sizes: {max: 2}, iterations: 2}");
     let run = lab.run_with(&["hang.yaml", "latency.yaml"]);
     assert_hang_is_located(run.case(&[("program", "ring")]));
@@ -201,7 +195,7 @@ fn a_host_with_no_compiler_and_no_debugger_is_built_for_and_unwound_elsewhere() 
     );
     scenario["where"] = json!({"hosts": ["bare", "told"]});
     lab.write("crash.yaml", scenario.to_string());
-    let mut hang = hanging(8);
+    let mut hang = hanging("timeout");
     hang["where"] = json!({"hosts": "bare"});
     lab.write("hang.yaml", hang.to_string());
     let run = lab.run_with(&["crash.yaml", "hang.yaml"]);

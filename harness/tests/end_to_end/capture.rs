@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::lab::{ALL_FIVE, DEBIANS, Lab, assert_case, checkout, line_of, misbehaving};
+use crate::lab::{ALL_FIVE, DEBIANS, Lab, assert_case, checkout, hanging, line_of, misbehaving};
 
 const SOURCE: &str = "harness/tests/programs/misbehave.c";
 
@@ -110,19 +110,13 @@ fn ranks_that_crash_together_all_keep_whole_cores() {
 
 #[test]
 fn a_hang_is_stopped_and_located_under_every_mpi() {
-    let mut scenario = misbehaving(&["hang"]);
-    scenario["timeout"] = json!("8s");
-    let lab = Lab::empty();
-    let mut host = lab.ssh_host("box", crate::lab::installs(ALL_FIVE));
-    host["slots"] = json!(4);
-    lab.inventory(json!({"box": host}));
-    let run = lab.run(scenario);
+    let run = Lab::over_ssh(ALL_FIVE).run(hanging("timeout"));
     let line = line_of(SOURCE, "the lost receive");
     for case in run.cases() {
         assert_case(
             case,
             "hung",
-            &["after 8s", "rank 0 in MPI_Barrier", &format!("at misbehave.c:{line}")],
+            &["after 2m", "rank 0 in MPI_Barrier", &format!("at misbehave.c:{line}")],
         );
         assert_eq!(case["failures"], json!([]));
     }

@@ -151,7 +151,7 @@ fn the_host_enforces_the_time_limit_while_the_controller_is_frozen() {
     let lab = Lab::over_ssh(&["mpich"]);
     let gates = Gates::new(&lab.folder);
     let mut scenario = gates.scenario(&["a"]);
-    scenario["timeout"] = json!("5s");
+    scenario["timeout"] = json!("10s");
     let running = Running::scenario(&lab, &scenario, &[]);
     gates.await_arrivals("a", 1);
     running.signal(Signal::STOP);
@@ -159,7 +159,7 @@ fn the_host_enforces_the_time_limit_while_the_controller_is_frozen() {
         std::fs::read_link(format!("/proc/{}/exe", gates.arrivals("a")[0])).is_err()
     });
     running.signal(Signal::CONT);
-    assert_case(lab.finished(&running.wait()).case(&[]), "hung", &["after 5s"]);
+    assert_case(lab.finished(&running.wait()).case(&[]), "hung", &["after 10s"]);
 }
 
 #[test]

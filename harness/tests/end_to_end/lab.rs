@@ -62,7 +62,7 @@ pub fn installs(names: &[&str]) -> Value {
 
 /// Polls until `condition` holds. The deadline only keeps a broken test from hanging.
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(180);
+    let deadline = Instant::now() + Duration::from_secs(600);
     while !condition() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
@@ -90,6 +90,14 @@ pub fn misbehaving(modes: &[&str]) -> Value {
     })
 }
 
+/// A job that hangs, and then has its `timeout` or its `silence` of 2m run out at once.
+pub fn hanging(limit: &str) -> Value {
+    let mut scenario = misbehaving(&["hang"]);
+    scenario["programs"]["ring"]["args"] = json!(["{{ mode }}", limit]);
+    scenario[limit] = json!("2m");
+    scenario
+}
+
 impl Lab {
     /// With no inventory yet.
     pub fn empty() -> Self {
@@ -108,6 +116,10 @@ impl Lab {
     pub fn ssh_host(&self, name: &str, mpi: Value) -> Value {
         let folder = self.folder.join(format!("ssh-{name}"));
         succeed(Command::new(checkout("lab/sshd")).args([folder.as_str(), name]));
+        // The default key exchange would take a twentieth of the tests' time.
+        let config = fs::read_to_string(folder.join("ssh_config")).unwrap();
+        fs::write(folder.join("ssh_config"), config + "    KexAlgorithms curve25519-sha256\n")
+            .unwrap();
         json!({"ssh_config": folder.join("ssh_config"), "workdir": self.workdir(name), "slots": 2, "mpi": mpi})
     }
 

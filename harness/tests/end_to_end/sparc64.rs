@@ -7,8 +7,8 @@ use std::process::{Child, Command, Stdio};
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
-use crate::architectures::{assert_hang_is_located, at_the_null_store, hanging};
-use crate::lab::{Lab, assert_case, checkout, install, installs, misbehaving, succeed};
+use crate::architectures::{assert_hang_is_located, at_the_null_store};
+use crate::lab::{Lab, assert_case, checkout, hanging, install, installs, misbehaving, succeed};
 use crate::probes::{at_the_misaligned_store, misaligned_store};
 use crate::transports::{local_lab, run_all};
 
@@ -77,7 +77,7 @@ fn sparc64_passes_netpipe_and_traps_the_store_that_x86_lets_pass() {
             on_sparc64(netpipe),
             natively(misaligned_store()),
             natively(misbehaving(&["segv"])),
-            on_sparc64(hanging(20)),
+            on_sparc64(hanging("timeout")),
         ],
     );
     assert_eq!(machine.shell("ls /tmp/harness-0"), "cache\n");

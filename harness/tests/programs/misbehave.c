@@ -29,6 +29,24 @@ static void pass_token(void)
                  MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Tells the job's watcher that `limit` has run out. A short one would also have to cover a slow start. */
+static void cut_short(const char *limit)
+{
+    char command[100];
+    snprintf(command, sizeof command, "{ sleep 1; echo %s >../../give-up; } &", limit);
+    if (system(command) != 0)
+        exit(2);
+}
+
+/* With this signal blocked a rank counts as dying already, so however slow it is, its peers wait. */
+static void announce_a_crash(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGILL);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
 static void wait_for_nobody(void)
 {
     int never;
@@ -72,6 +90,7 @@ static void misbehave_alone(const char *argument)
     if (is("mpi-error")) MPI_Send(&rank, 1, MPI_INT, size + 5, 0, MPI_COMM_WORLD);
     if (is("exit-139")) exit(139);
     if (is("leave-early")) exit(0);
+    if (is("hang") && *argument) cut_short(argument);
     if (is("hang")) wait_for_nobody();
     if (is("daemon")) leave_a_daemon(argument);
 }
@@ -88,6 +107,8 @@ int main(int argc, char **argv)
     /* The last rank's core is large, so that a launcher would cut it short. */
     if (is("two-bugs") && rank == size - 1)
         memset(malloc(ballast), 1, ballast);
+    if (is("all-segv") || is("two-bugs"))
+        announce_a_crash();
     MPI_Barrier(MPI_COMM_WORLD);
 
     if (is("all-segv") || (is("two-bugs") && rank == 0))

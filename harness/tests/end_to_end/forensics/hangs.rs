@@ -8,7 +8,9 @@ use serde_json::json;
 
 use super::hosts::{may_mount, mount_on_host, path_without, put_before_sshd};
 use super::{MISBEHAVE, failures, files_under};
-use crate::lab::{DEBIANS, Lab, assert_case, checkout, installs, line_of, misbehaving, succeed};
+use crate::lab::{
+    DEBIANS, Lab, assert_case, checkout, hanging, installs, line_of, misbehaving, succeed,
+};
 
 fn lost_receive() -> String {
     format!("MPI_Recv at misbehave.c:{}", line_of(MISBEHAVE, "the lost receive"))
@@ -25,12 +27,12 @@ fn a_silent_job_leads_with_its_odd_rank_and_leaves_no_shared_memory() {
     if may_mount() {
         mount_on_host(&lab, "box", &format!("--bind {shared_memory} /dev/shm"));
     }
-    let mut scenario = misbehaving(&["hang"]);
-    (scenario["silence"], scenario["matrix"]["ranks"]) = (json!("6s"), json!(4));
+    let mut scenario = hanging("silence");
+    scenario["matrix"]["ranks"] = json!(4);
     let run = lab.run(scenario);
     for case in run.cases() {
         let odd_one =
-            format!("silent for 6s: rank 3 in {}; ranks 0-2 in MPI_Barrier", lost_receive());
+            format!("silent for 2m: rank 3 in {}; ranks 0-2 in MPI_Barrier", lost_receive());
         assert_case(case, "hung", &[&odd_one]);
         let groups = case["stacks"].as_array().unwrap().iter().map(|group| &group["ranks"]);
         assert_eq!(groups.collect_vec(), [&json!([3]), &json!([0, 1, 2])]);
@@ -52,9 +54,7 @@ fn gdb_alone_or_forced_cores_find_the_same_hang() {
     succeed(Command::new("cc").args(["-o", deny.as_str(), source.as_str()]));
     put_before_sshd(&lab, "denied", deny.as_str());
     lab.inventory(json!({"denied": no_ptrace, "gdb-only": gdb_only}));
-    let mut scenario = misbehaving(&["hang"]);
-    scenario["silence"] = json!("6s");
-    let run = lab.run(scenario);
+    let run = lab.run(hanging("silence"));
 
     assert_eq!(run.cases().len(), 3);
     assert!(run.printed.contains("harness debug"), "{}", run.printed);
@@ -80,9 +80,9 @@ fn a_crash_that_leaves_the_others_stuck_is_a_crash() {
     lab.write("careless.yaml", careless.to_string());
     // The launcher sees only this script, which outlives the crash and hides it.
     let hidden = json!({
-        "programs": {"hidden": {"command": format!("{program} segv; sleep 600"), "expect": null}},
+        "programs": {"hidden": {"command": format!("{program} segv; echo silence >../../give-up; sleep 600"), "expect": null}},
         "matrix": {"program": "hidden"},
-        "silence": "6s",
+        "silence": "2m",
     });
     lab.write("hidden.yaml", hidden.to_string());
     let run = lab.run_with(&["careless.yaml", "hidden.yaml"]);
