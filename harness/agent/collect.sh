@@ -5,9 +5,7 @@
 collect_job() {
     use_job "$1"
     tell here "$here"
-    for name in status overdue quiet failed; do
-        tell_file "$name" "$here/$name"
-    done
+    tell_file status "$here/status" overdue "$here/overdue" quiet "$here/quiet" failed "$here/failed"
     tell_head output "$here/output" "$2"
     part loaded
     if cd "$here"; then
@@ -17,9 +15,8 @@ collect_job() {
     for record in "$here"/rank-*; do
         [ -e "$record/wrapper" ] || continue
         tell rank "${record##*/}"
-        for name in pid end witness forced no-stack; do
-            tell_file "$name" "$record/$name"
-        done
+        tell_file pid "$record/pid" end "$record/end" witness "$record/witness" \
+            forced "$record/forced" no-stack "$record/no-stack"
         case ${record##*/} in rank-0 | rank-0-*) bytes=$3 ;; *) bytes=$2 ;; esac
         for name in stdout stderr stack; do
             tell_head "$name" "$record/$name" "$bytes"

@@ -18,15 +18,22 @@ tell() {
     printf '\n%s part %s\n%s' "$harness_marker" "$1" "$2"
 }
 
-# tell_file NAME FILE: a few short lines, without the cost of a process.
+# tell_file NAME FILE [NAME FILE]...: a few short lines of each. It costs no process, and one packet for them all.
 tell_file() {
-    [ -f "$2" ] || return 0
     harness_text=
-    while IFS= read -r harness_line; do
-        harness_text="$harness_text$harness_line
+    while [ $# -gt 1 ]; do
+        if [ -f "$2" ]; then
+            harness_text="$harness_text
+$harness_marker part $1
 "
-    done <"$2"
-    tell "$1" "$harness_text"
+            while IFS= read -r harness_line; do
+                harness_text="$harness_text$harness_line
+"
+            done <"$2"
+        fi
+        shift 2
+    done
+    printf %s "$harness_text"
 }
 
 end_reply() {
