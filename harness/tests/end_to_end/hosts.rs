@@ -8,6 +8,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::architectures::script;
 use crate::lab::{Lab, Run, assert_case, install, installs, misbehaving, succeed};
 
 /// A scenario in which one rank runs this shell code.
@@ -106,6 +107,42 @@ fn a_host_behind_a_jump_host_is_reached() {
     assert!(run.file(run.case(&[]), "output.txt").contains(&format!("127.0.0.1 {port}")));
     assert!(ssh_file(&lab, "gate", "sshd.log").contains("Accepted publickey"));
     server.join().unwrap();
+}
+
+#[test]
+fn a_jump_host_asks_no_question() {
+    let lab = Lab::empty();
+    lab.inventory(json!({"gate": lab.ssh_host("gate", installs(&["mpich"]))}));
+    // As under ProxyJump, this second ssh is given none of the harness's options.
+    let asking = format!(
+        "BatchMode no\nStrictHostKeyChecking ask\n{}",
+        ssh_file(&lab, "gate", "ssh_config")
+    );
+    let jump = format!("ProxyCommand ssh -F {} gate true", lab.write("asking", asking));
+    prepend(&lab, "gate", "ssh_config", &jump);
+    lab.write("ssh-gate/known_hosts", "");
+    lab.write("test.yaml", shell("true").to_string());
+    let mut run = lab.harness(&["run", "test.yaml"]);
+    run.env("SSH_ASKPASS", script(&lab, "agree", "echo yes")).env("SSH_ASKPASS_REQUIRE", "force");
+    let run = lab.finished(&run.output().unwrap());
+    assert_case(run.case(&[]), "error", &["Host key verification failed"]);
+    assert_eq!(ssh_file(&lab, "gate", "known_hosts"), "");
+}
+
+#[test]
+fn a_compiler_is_tried_again_only_when_it_has_changed() {
+    let lab = Lab::empty();
+    let log = lab.folder.join("compiled");
+    let code = format!(r#"echo "$*" >>{log}; exec mpicc.mpich "$@""#);
+    let mpich = json!({"mpiexec": "mpiexec.mpich", "mpicc": script(&lab, "bin/mpicc", &code)});
+    lab.inventory(json!({"here": lab.local_host("here", json!({"mpich": mpich}))}));
+    let trials_so_far = || {
+        lab.plan(shell("true"));
+        fs::read_to_string(&log).unwrap().matches("sample.c").count()
+    };
+    assert_eq!([trials_so_far(), trials_so_far()], [1, 1]);
+    script(&lab, "bin/mpicc", &format!("{code} -O1"));
+    assert_eq!(trials_so_far(), 2);
 }
 
 #[test]

@@ -213,6 +213,10 @@ fn root_and_crowding_are_allowed_for() {
     let sharing = Job { shares_host: true, ..job(None) };
     check("openmpi-4.1", &sharing, "--bind-to none, !yield, !ROOT");
     check("mvapich-2.3", &sharing, "MV2_ENABLE_AFFINITY=0");
+
+    let first_to_bind = Build { launcher_version: Some("1.7.4".into()), ..build("openmpi-1.6") };
+    let arguments = launch(&first_to_bind, &equipped_host(), &crowded).unwrap().args.join(" ");
+    assert!(arguments.contains("--bind-to none") && !arguments.contains("oversub"), "{arguments}");
 }
 
 #[test]
