@@ -98,7 +98,7 @@ has_left_nothing() {
     pid=$leader sleeper=
     # The shell's other descendants are about other jobs, unless it is the pid 1 that adopts orphans.
     others=" $$ "
-    [ ! -e ticked ] && [ $$ != 1 ] || return
+    [ ! -e ticked ] && [ ! -e prelude ] && [ $$ != 1 ] || return
     # A process that was not there when its turn came may have left a child meanwhile.
     while read -r _ _ _ _ last </proc/loadavg && [ "$pid" != "$last" ]; do
         [ "$last" -gt "$pid" ] && [ $((last - leader)) -lt 100 ] || return
@@ -210,13 +210,14 @@ remove_job() {
         return
     fi
     # A job that passed within a second has left little, and starting `rm` for it would slow the next.
-    harness_spent="${harness_spent:-} job-$1"
+    # Without `started` going first, a folder that is half gone would look like a running job's.
+    harness_spent="${harness_spent:-} job-$1/on-*/started job-$1"
     [ $((harness_spent_count += 1)) -lt 8 ] || remove_spent_jobs
 }
 
 remove_spent_jobs() {
     [ -n "${harness_spent:-}" ] || return 0
-    # shellcheck disable=SC2086 # the names have no spaces
+    # shellcheck disable=SC2086 # names and patterns without spaces
     { cd "$harness_workdir" && LC_ALL=C exec nice rm -rf $harness_spent; } >/dev/null 2>&1 8<&- 9>&- &
     harness_remover=$! harness_spent='' harness_spent_count=0
 }
@@ -226,7 +227,7 @@ discard_job() {
     leave_word
     # shellcheck disable=SC1091 # written for each job
     [ ! -e "$here/farewell" ] || (. "$here/farewell")
-    if [ -e "$here/started" ] && [ ! -s "$here/status" ]; then
+    if [ ! -s "$here/status" ] && [ -e "$here/started" ]; then
         stop_job "$1"
         sweep
     fi

@@ -54,6 +54,21 @@ fn evidence_comes_from_every_node_without_a_shared_file_system() {
 }
 
 #[test]
+fn what_a_setup_starts_for_a_short_job_does_not_outlive_it() {
+    in_cluster(&[], |cluster| {
+        let mut inventory = cluster.rack(NODES, &["mpich"]);
+        let once = "if mkdir /tmp/once-$HARNESS_JOB; then setsid sleep 900 >/dev/null & fi";
+        inventory["hosts"]["n1"]["mpi"]["mpich"]["setup"] = json!(once);
+        cluster.use_inventory(&inventory);
+        let mut scenario = crate::hosts::shell("true");
+        (scenario["matrix"]["nodes"], scenario["matrix"]["ranks"]) = (json!(2), json!(2));
+        scenario["repeat"] = json!(3);
+        assert_case(cluster.lab.run(scenario).case(&[]), "passed", &[]);
+        cluster.assert_left_clean(NODES);
+    });
+}
+
+#[test]
 fn nodes_may_share_their_work_directory() {
     in_cluster(&["--shared"], |cluster| {
         cluster.use_inventory(&cluster.rack(NODES, &["openmpi"]));
