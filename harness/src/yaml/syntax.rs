@@ -35,7 +35,9 @@ pub fn explain(source: &Source, error: &Error) -> Mistake {
         }
         _ => match overlooked_cause(source, start, &said) {
             Some(mistake) => return mistake,
-            None => said.into_owned(),
+            None => {
+                format!("{said}{}", left_open(&source.text[..start], &said).unwrap_or_default())
+            }
         },
     };
     Mistake::at(source, start..end, &message)
@@ -46,6 +48,7 @@ fn overlooked_cause(source: &Source, at: usize, said: &str) -> Option<Mistake> {
     let text = source.text.as_str();
     let line_start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
     let so_far = &text[..text[at..].find('\n').map_or(text.len(), |length| at + length)];
+    let line_before = text[..line_start].trim_end().rfind('\n').unwrap_or(0);
     // A tab in an earlier line may be part of a block of text.
     let tab = regex!(r"(?m)^ *\t").find_at(text, line_start);
     let causes = [
@@ -55,9 +58,20 @@ fn overlooked_cause(source: &Source, at: usize, said: &str) -> Option<Mistake> {
         ),
         (regex!(r"(?m)^<{7} ").find(so_far), "a merge conflict is left here"),
         (
-            regex!(r"(?m)(^ *|:)\u{a0}").find(so_far),
+            regex!(r"(?m)^( *|[^#\n]*:)\u{a0}").find_at(so_far, line_before),
             "this is a no-break space, as copied from a web page; YAML needs a plain one",
         ),
     ];
     causes.into_iter().find_map(|(found, cause)| Some(Mistake::at(source, found?.range(), cause)))
+}
+
+/// A quote or a bracket that is not closed takes in the following lines.
+fn left_open(before: &str, said: &str) -> Option<String> {
+    let opening = match said.contains("quoted") {
+        true => regex!(r#""[^"]*\n[^"]*"[^"\n]*\z|'[^']*\n[^']*'[^'\n]*\z"#),
+        false => regex!(r"[\[{][^\[\]{}]*\n[^\[\]{}]*\z"),
+    };
+    let found = opening.find(before)?;
+    let line = before[..found.start()].matches('\n').count() + 1;
+    Some(format!("; is the {} on line {line} closed?", &found.as_str()[..1]))
 }
