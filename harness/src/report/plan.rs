@@ -8,7 +8,7 @@ use super::progress::label;
 use crate::plan::{Case, Fate, Work};
 use crate::record::Verdict;
 use crate::scenario::Params;
-use crate::text::{counted, indented, one_line, printable};
+use crate::text::{counted, one_line, printable};
 
 #[derive(Serialize)]
 struct Planned<'a> {
@@ -67,8 +67,10 @@ pub fn write_text(cases: &[Case], out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{word} {}", one_line(&format!("{}: {}", case.scenario, case.name)))?;
         let notes = case.notes.iter().map(|note| format!("note: {note}"));
         let remarks = case.reason.map(str::to_owned).into_iter().chain(notes);
-        for text in case.command.into_iter().chain(remarks.map(|text| one_line(&text))) {
-            write!(out, "{}", indented(&printable(&text), "         "))?;
+        // A command's further lines are inside quotes, where an indent would change it.
+        let command = case.command.as_deref().map(printable);
+        for text in command.into_iter().chain(remarks.map(|text| one_line(&text))) {
+            writeln!(out, "         {text}")?;
         }
     }
     let to_run = cases.iter().filter(|case| case.work().is_some()).count();

@@ -64,8 +64,11 @@ fn a_file_past_a_limit_is_refused_in_256_mib() {
     let wide = format!("k0: &k0 {}\nk1: [{}]", "x".repeat(500_000), "*k0,".repeat(20_000));
     let matrix =
         format!("matrix: {{program: latency}}\nvars: {{a: &v {}, b: *v, c: *v}}", values(999));
-    let times_two_mpis =
-        format!("matrix: {{program: latency}}\nvars: {{a: &v {}, b: *v}}", values(400));
+    let times_two_mpis = format!(
+        "matrix: {{program: latency}}\nvars: {{a: &v {}, b: *v}}\n{}",
+        values(400),
+        "env: {A: '{{ a }}', B: '{{ b }}'}"
+    );
     let files = [
         ("# a long comment\n".repeat(100_000), "limit of 1 MiB"),
         (format!("a: {}", "[".repeat(500_000)), "limit of 16 levels"),
