@@ -62,21 +62,26 @@ supervise() {
         watcher=$!
         await_leader
         echo "$status" >status
-        if [ "$status" -eq 0 ] && [ ! -s failed ] && [ ! -e overdue ]; then
-            has_left_nothing || sleeper=
-            exec 7<&-
-            if [ -n "$sleeper" ]; then
-                kill -s KILL "$watcher" "$sleeper"
-                announce "$id" finished
-                return
-            fi
+        if [ -e overdue ]; then
+            # The watcher is left to finish if it is taking stacks.
+            if [ -e examined ]; then kill -s KILL "$watcher"; else wait "$watcher"; fi
+        elif [ "$status" -eq 0 ] && [ ! -s failed ] && has_left_nothing; then
+            kill -s KILL "$sleeper"
+            finish
+            return
         fi
-        # The watcher is left to finish if it is taking stacks.
-        if [ -e overdue ] && [ ! -e examined ]; then wait "$watcher"; else kill -s KILL "$watcher"; fi
         await_dying "$here"
     fi
     sweep
+    finish
+}
+
+# The watcher ends when its sleep is killed. Neither may be orphaned, since in a container nothing may
+# be there to reap them.
+finish() {
+    exec 7<&-
     announce "$id" finished
+    wait
 }
 
 # Sets `status`. Each rank that passes sends a signal, and after the last one the next job can be on its
@@ -111,7 +116,7 @@ has_left_nothing() {
             esac
         done
     done
-    [ "$pid" = "$last" ]
+    [ "$pid" = "$last" ] && [ -n "$sleeper" ]
 }
 
 await_turn() {

@@ -71,8 +71,8 @@ hold_back() {
 become_program() {
     harness_record=$1
     exec </dev/null >>"$1/stdout" 2>>"$1/stderr"
-    read -r harness_pid _ </proc/self/stat
-    echo "$harness_pid" >"$1/pid"
+    # `$$` is still the wrapper's.
+    cd -P /proc/self && echo "${PWD##*/}" >"$1/pid"
     # shellcheck disable=SC1091 # written for a job that spans nodes
     [ ! -e "$1/../environment" ] || . "$1/../environment"
     cd "$1/cwd" || exit 125

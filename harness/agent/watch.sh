@@ -6,7 +6,7 @@
 watch() {
     read -r started _ </proc/uptime
     seconds=0 quiet=0 failing=0 sizes=
-    while LC_ALL=C sleep 1; do
+    while [ ! -e status ] && LC_ALL=C sleep 1 && [ ! -e status ]; do
         # A job whose folder has been cleaned away could never be found again.
         [ -d "$here" ] || { kill -s KILL "$leader"; return; }
         true >ticked

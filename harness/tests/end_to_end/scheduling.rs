@@ -125,3 +125,28 @@ fn runs_that_share_a_work_directory_leave_each_others_jobs_alone() {
         assert_eq!(run.status, 0, "{}", run.printed);
     }
 }
+
+/// As under a container's first process, which often reaps nothing.
+#[test]
+fn cases_leave_no_zombies_behind() {
+    const COUNT_ORPHANS: &str = "
+import ctypes, os, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+try:
+    while True:
+        print(os.wait())
+except ChildProcessError:
+    pass";
+    let lab = Lab::empty();
+    lab.inventory(json!({"here": lab.local_host("here", installs(&["mpich"]))}));
+    let mut scenario = crate::hosts::shell("true");
+    scenario["repeat"] = json!(30);
+    lab.write("test.yaml", scenario.to_string());
+    let mut counter = std::process::Command::new("/usr/bin/python3");
+    counter.args(["-c", COUNT_ORPHANS, env!("CARGO_BIN_EXE_harness"), "run", "test.yaml"]);
+    let orphans = succeed(counter.current_dir(&lab.folder));
+    // The shell's own end may leave a few.
+    assert!(orphans.lines().count() < 10, "{orphans}");
+}
