@@ -37,8 +37,9 @@ impl<'a> Pattern<'a> {
             ))
         });
         let pattern = Self { text, ranges: ranges.try_collect()? };
-        // Other brackets can only be around an IPv6 address.
-        if regex!(r"\[[^\[\]]*:[^\[\]]*\]").replace(&pattern.name(0), "").contains(['[', ']']) {
+        // Other brackets can only be around an IPv6 address, or the host of a URL.
+        let address = regex!(r"\[[^\[\]]*:[^\[\]]*\]|^ssh://.*");
+        if address.replace(&pattern.name(0), "").contains(['[', ']']) {
             return Err(format!("`{text}` has no range of numbers, such as node[01-16]"));
         }
         if pattern.count() > MOST_HOSTS {
@@ -95,7 +96,8 @@ mod tests {
             ("n[08-10]", "n08 n09 n10"),
             ("n[9-10,12]-ib", "n9-ib n10-ib n12-ib"),
             ("r[1-2]n[1-2]", "r1n1 r1n2 r2n1 r2n2"),
-            ("ssh://[::1]:22", "ssh://[::1]:22"),
+            ("me@[::1]", "me@[::1]"),
+            ("ssh://[127.0.0.1]:22", "ssh://[127.0.0.1]:22"),
         ] {
             assert_eq!(expand(text).unwrap().join(" "), expected);
         }
