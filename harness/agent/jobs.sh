@@ -87,7 +87,9 @@ finish() {
 # Sets `status`. Each rank that passes sends a signal, and after the last one the next job can be on its
 # way while this one's launcher winds up.
 await_leader() {
-    trap 'woken=yes; [ -s failed ] || ! have_all_ended || announce "$id" succeeded' URG
+    # bash can lose a child that ends just as a trap interrupts `wait`, and then waits for ever.
+    [ -n "${BASH_VERSION:-}" ] ||
+        trap 'woken=yes; [ -s failed ] || ! have_all_ended || announce "$id" succeeded' URG
     woken=yes status=255
     while [ -n "$woken" ] && [ "$status" -gt 128 ]; do
         woken=

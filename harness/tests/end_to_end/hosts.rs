@@ -9,7 +9,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::architectures::script;
-use crate::lab::{Lab, Run, assert_case, install, installs, misbehaving, succeed};
+use crate::lab::{Lab, Run, assert_case, checkout, install, installs, misbehaving, succeed};
 
 /// A scenario in which one rank runs this shell code.
 pub fn shell(code: &str) -> Value {
@@ -188,6 +188,20 @@ fn the_hosts_sh_may_be_bash_or_busybox_with_all_its_tools() {
     assert_captures_a_crash(&run);
     for case in run.cases_with(&[("mode", "exit-139")]) {
         assert_case(case, "failed", &["exited with status 139"]);
+    }
+}
+
+#[test]
+fn no_shell_loses_a_launcher_that_ends_just_as_its_ranks_signal() {
+    let launches = r#". "$0"; have_all_ended() { false; }; left=500
+        while [ $((left -= 1)) -ge 0 ]; do
+            sh -c 'kill -s URG $PPID; kill -s URG $PPID; exit 3' & leader=$!
+            await_leader; [ "$status" = 3 ] || echo "$status"
+        done"#;
+    for shell in [["bash", "--posix"], ["busybox", "sh"], ["dash", "+e"]] {
+        let agent = checkout("harness/agent/jobs.sh");
+        let lost = succeed(Command::new(shell[0]).args([shell[1], "-c", launches, agent.as_str()]));
+        assert_eq!(lost, "", "{shell:?}");
     }
 }
 
