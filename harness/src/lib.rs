@@ -5,6 +5,7 @@ mod analysis;
 mod baseline;
 mod checksum;
 mod cli;
+mod elf;
 mod evidence;
 mod inventory;
 mod known;

@@ -1,6 +1,5 @@
 //! What a core file says about itself, read in one pass and in flat memory.
 
-pub mod layout;
 #[cfg(test)]
 mod tests;
 
@@ -12,8 +11,8 @@ use itertools::Itertools;
 use object::elf::{NT_AUXV, NT_FILE, NT_PRPSINFO, NT_PRSTATUS, NT_SIGINFO, NoteType};
 use ruzstd::decoding::StreamingDecoder;
 
-use self::layout::{Layout, Mapping, Segment, SegmentKind};
 use super::signal;
+use crate::elf::{self, Layout, Mapping, Segment, SegmentKind, build_id};
 use crate::target::{Arch, Target};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +52,7 @@ pub const LARGEST_NOTES: u64 = 64 << 20;
 pub fn is_core(head: &[u8]) -> bool {
     let mut header = [0; 18];
     match decompressed(head).and_then(|mut plain| plain.read_exact(&mut header)) {
-        Ok(()) => layout::is_core_header(&header),
+        Ok(()) => elf::is_core_header(&header),
         Err(_) => head.starts_with(GZIP_MAGIC) || head.starts_with(ZSTD_MAGIC),
     }
 }
@@ -71,16 +70,6 @@ pub fn decompressed<'a>(mut file: impl BufRead + 'a) -> io::Result<Box<dyn Read 
         return Ok(Box::new(StreamingDecoder::new(file).map_err(io::Error::other)?));
     }
     Ok(Box::new(file))
-}
-
-/// The GNU build id of a program or library, in hex. Its first page is enough.
-pub fn build_id(elf: &[u8]) -> Option<String> {
-    let layout = Layout::read(&mut &*elf).ok()?;
-    layout.segments_of(SegmentKind::Notes).find_map(|segment| {
-        let bytes = elf.get(usize::try_from(segment.offset).ok()?..)?;
-        let bytes = bytes.get(..usize::try_from(segment.file_size).ok()?).unwrap_or(bytes);
-        layout.note(bytes, b"GNU", object::elf::NT_GNU_BUILD_ID).map(hex::encode)
-    })
 }
 
 impl CoreFile {
@@ -106,7 +95,7 @@ impl CoreFile {
             .unwrap_or_default();
         // What comes first in this note differs between architectures. Its end does not.
         let process = note(NT_PRPSINFO).and_then(<[u8]>::last_chunk::<112>);
-        let entry = note(NT_AUXV).and_then(|vector| layout.value_of(vector, layout::AT_ENTRY));
+        let entry = note(NT_AUXV).and_then(|vector| layout.value_of(vector, elf::AT_ENTRY));
         let executable = entry.and_then(|entry| {
             contents.mappings.iter().find(|mapping| mapping.addresses.contains(&entry))
         });
@@ -117,7 +106,7 @@ impl CoreFile {
             code,
             address,
             command: process
-                .map(|process| layout::text(&process[32..]))
+                .map(|process| elf::text(&process[32..]))
                 .unwrap_or_default()
                 .trim()
                 .into(),

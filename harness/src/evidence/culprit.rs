@@ -41,6 +41,11 @@ pub fn shows_a_failure(frames: &[Frame]) -> bool {
     frames.iter().any(is_reporter)
 }
 
+/// Whether the frame is in a library from which a signal's handler is entered.
+pub fn is_in_library_with_trampoline(frame: &Frame) -> bool {
+    is_in(frame, &LIBRARIES_WITH_TRAMPOLINES)
+}
+
 /// Finds a handler by its shape, where no name gives it away: frames of one library, entered from
 /// an unnamed trampoline, at the top of the stack or just under the call that raised the signal again.
 fn below_stripped_handler(frames: &[Frame], start: usize) -> Option<usize> {
@@ -143,6 +148,9 @@ static RUNTIME_LIBRARIES: LazyLock<Regex> = LazyLock::new(|| {
 static RUNTIME_SOURCES: LazyLock<Regex> = LazyLock::new(|| {
     any_of(r"(.*/)?(sysdeps|nptl|libsanitizer|compiler-rt|libgfortran|libsupc\+\+|glibc-[^/]*)/.*")
 });
+
+static LIBRARIES_WITH_TRAMPOLINES: LazyLock<Regex> =
+    LazyLock::new(|| any_of(r"libc[.-].* libpthread.* linux-.* \[vdso.*"));
 
 static LIBRARIES_WITH_HANDLERS: LazyLock<Regex> = LazyLock::new(|| {
     any_of(r"lib(ucs|mxm|opal|open-pal|fabric|infinipath|psm[^.]*|mpi|mpich)[.-].*")

@@ -9,7 +9,7 @@ use camino::Utf8Path;
 use itertools::Itertools;
 use object::elf::{NT_AUXV, NT_FILE, NT_PRSTATUS, NoteType};
 
-use crate::evidence::core_file::layout::{self, AT_PHDR, Layout, Note, Segment, SegmentKind};
+use crate::elf::{self, AT_PHDR, Layout, Note, Segment, SegmentKind};
 use crate::evidence::core_file::{FIRST_PAGE, LARGEST_NOTES};
 use crate::target::{Arch, Bits, ByteOrder, Target};
 
@@ -68,7 +68,7 @@ impl ScratchCore {
             && let Some([_, path_address, dynamic_section, next]) = self.words(address)
         {
             let bytes = self.memory(path_address, PATH_MAX);
-            let path = layout::text(&bytes);
+            let path = elf::text(&bytes);
             if let Some(path_length) = memchr::memchr(0, &bytes).filter(|_| path.contains('/')) {
                 libraries.push(Library { path, dynamic_section, path_address, path_length });
             }

@@ -14,6 +14,7 @@ use itertools::Itertools;
 use tempfile::TempDir;
 
 use super::scratch_core::ScratchCore;
+use crate::elf;
 use crate::evidence::core_file::{self, CoreFile, FIRST_PAGE, Module};
 use crate::target::Target;
 
@@ -195,7 +196,7 @@ fn relative(path: &str) -> Utf8PathBuf {
 }
 
 fn build_id_of(file: &Utf8Path) -> Option<String> {
-    core_file::build_id(&first_page(file).ok()?)
+    elf::build_id(&first_page(file).ok()?)
 }
 
 fn first_page(file: &Utf8Path) -> io::Result<Vec<u8>> {

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::{HostFacts, LIMIT, Library};
-use crate::evidence::core_file;
+use crate::elf;
 use crate::inventory::{self, Inventory};
 use crate::remote::{Connection, Error, Step};
 use crate::script::Script;
@@ -77,7 +77,7 @@ impl Site {
         let library = Library {
             path: parts.text("real").unwrap_or_else(|| path.to_owned()),
             sha256: parts.text("sha256").and_then(|line| Some(line.get(..64)?.to_owned())),
-            build_id: core_file::build_id(header),
+            build_id: elf::build_id(header),
             abi: Abi::from_elf_header(header),
             target: Target::from_elf_header(header),
         };

@@ -246,13 +246,8 @@ fn last_line(job: &JobRecord, record: &RankRecord) -> Option<String> {
 /// signal again, and the trampoline in the C library that entered that handler.
 fn without_handler(frames: &[Frame]) -> &[Frame] {
     let Some(blamed) = culprit::find(frames) else { return frames };
-    let is_system = |frame: &Frame| {
-        frame.module.as_deref().is_none_or(|module| {
-            ["libc.", "libc-", "libpthread", "linux-", "[vdso"]
-                .iter()
-                .any(|name| module.starts_with(name))
-        })
-    };
+    let is_system =
+        |frame: &Frame| frame.module.is_none() || culprit::is_in_library_with_trampoline(frame);
     let trampoline =
         frames[..blamed].iter().rposition(|frame| !is_system(frame)).map(|handler| handler + 1);
     match trampoline {

@@ -4,7 +4,7 @@ use crate::evidence::failure::FailureKind;
 use crate::evidence::logs::format::{Format, Hit, rule};
 use crate::evidence::logs::stack::{self, Style, TRAMPOLINE};
 use crate::evidence::logs::story::{Story, Witness};
-use crate::evidence::signal;
+use crate::evidence::{culprit, signal};
 
 pub static FORMAT: Format = Format::new(
     &[
@@ -66,14 +66,11 @@ fn table_row(hit: &Hit, story: &mut Story) {
     let mut frame =
         stack::frame(hit.get("function"), hit.get("module"), hit.get("file"), hit.number("line"));
     // The handler is linked into the program and often has no name, so nothing else marks its end.
-    let in_libc = frame.module.as_ref().is_some_and(|module| {
-        ["libpthread", "libc-", "libc."].iter().any(|name| module.starts_with(name))
-    });
     let in_handler = stack::owner(story, Style::Table, hit).is_some_and(|owner| {
         owner.failure.signal.is_some()
             && owner.stack.frames.iter().all(|frame| frame.function.is_none())
     });
-    if in_libc && in_handler && frame.function.is_none() {
+    if in_handler && frame.function.is_none() && culprit::is_in_library_with_trampoline(&frame) {
         frame.function = Some(TRAMPOLINE.to_owned());
     }
     stack::add(story, Style::Table, hit, frame);

@@ -65,6 +65,16 @@ pub fn is_core_header(header: &[u8]) -> bool {
     )
 }
 
+/// The GNU build id of a program or library, in hex. Its first page is enough.
+pub fn build_id(file: &[u8]) -> Option<String> {
+    let layout = Layout::read(&mut &*file).ok()?;
+    layout.segments_of(SegmentKind::Notes).find_map(|segment| {
+        let bytes = file.get(usize::try_from(segment.offset).ok()?..)?;
+        let bytes = bytes.get(..usize::try_from(segment.file_size).ok()?).unwrap_or(bytes);
+        layout.note(bytes, b"GNU", elf::NT_GNU_BUILD_ID).map(hex::encode)
+    })
+}
+
 /// A C string.
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
