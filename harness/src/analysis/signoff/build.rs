@@ -135,13 +135,21 @@ impl<'a> Build<'a> {
         let is_another = checksums.peek().is_some()
             && !checksums.clone().any(|checksum| self.libraries.contains_key(checksum));
         let is_the_base = |checksum| self.base.iter().any(|base| base.contains(checksum));
+        let is_suspect =
+            checksums.clone().any(|checksum| self.unpinned().any(|(own, _)| own == checksum));
         let why = match &self.policy.base {
-            _ if *role == Role::Base => return None,
+            _ if *role == Role::Base && !is_suspect => return None,
             _ if !is_another => "which is not shown to be another build",
             Some(_) if !checksums.any(is_the_base) => "which is not the base",
             _ => return None,
         };
         Some(format!("passed, but its timings were compared with {name}, {why}"))
+    }
+
+    /// The libraries that may be the last release's, left in place by an install that failed.
+    fn unpinned(&self) -> impl Iterator<Item = (&str, &TestedLibrary)> {
+        let all = self.libraries.iter().map(|(checksum, seen)| (*checksum, seen.library));
+        all.filter(|(_, library)| !self.policy.checksums.contains_key(&library.port))
     }
 
     fn doubt_about(&self, pass: &Observation) -> Option<String> {
@@ -172,12 +180,10 @@ impl<'a> Build<'a> {
         let Some(checksums) = &self.base else {
             return vec![format!("no run or baseline has the base, {base}{}", self.instead())];
         };
-        let same = self.libraries.iter().filter(|(checksum, seen)| {
-            checksums.contains(*checksum) && !self.policy.checksums.contains_key(&seen.library.port)
-        });
+        let same = self.unpinned().filter(|(checksum, _)| checksums.contains(checksum));
         let advice = "if that is meant, pin it under `checksums`";
-        same.map(|(_, seen)| {
-            format!("the candidate has the base's library, {}; {advice}", seen.library)
+        same.map(|(_, library)| {
+            format!("the candidate has the base's library, {library}; {advice}")
         })
         .collect()
     }

@@ -14,6 +14,7 @@ use super::*;
 use crate::mpi::{self, Proof};
 use crate::policy::{self, Port};
 use crate::record::{CaseResult, Counterpart, EarlierRun, KnownIssue, Pace, Timing};
+use crate::scenario::Side;
 use crate::survey::{HostFacts, InstallFacts, Library};
 use crate::yaml;
 
@@ -69,6 +70,7 @@ fn case(words: &str) -> (CaseResult, IndexMap<String, HostFacts>) {
                 ..Counterpart::default()
             }
         }),
+        side: words.contains_key("paired").then_some(Side::Candidate),
         params,
         ..CaseResult::default()
     };
@@ -247,6 +249,15 @@ fn timings_count_only_against_another_build_and_the_base_if_there_is_one() {
     check(&with_base, &[&["against=old:2", old]], &[], "");
     check(&with_base, &[&["against=new:2", old]], &[], "");
     check(&with_base, &[&["against=new:3", old]], &[MissingCoverage], "not the base");
+}
+
+#[test]
+fn pairs_against_the_candidates_own_library_count_only_if_it_is_pinned() {
+    let compared = "require: {program: ring, compared: true}";
+    check(compared, &[&["paired against=old:2"]], &[], "");
+    check(compared, &[&["paired against=old:1"]], &[MissingCoverage], "another build");
+    let pinned = format!("checksums: {{amd64: {}}}, {compared}", "1".repeat(64));
+    check(&pinned, &[&["paired against=old:1"]], &[], "");
 }
 
 #[test]
