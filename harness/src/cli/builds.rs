@@ -11,7 +11,7 @@ use crate::inventory::{self, Inventory, Source};
 use crate::plan::Case;
 use crate::scrub::Mask;
 use crate::spelling::unknown;
-use crate::text::one_line;
+use crate::text::{one_line, printable};
 
 /// On standard error, which leaves standard output to the answer.
 pub fn tell(news: &str) {
@@ -51,7 +51,7 @@ pub fn store_logs(cases: &[&Case], folder: &Utf8Path, mask: &Mask) -> anyhow::Re
     for (relative, log) in logs.unique_by(|(path, _)| path.clone()) {
         let path = folder.join(relative);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, mask.text(log).as_bytes()));
+            .and_then(|()| fs::write(&path, printable(&mask.text(log))));
         written.with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())

@@ -273,7 +273,7 @@ impl<'a> CaseRun<'a> {
             evidence: self
                 .series
                 .files_for_the_next()
-                .write("build.log", log)
+                .write_log("build.log", log)
                 .into_iter()
                 .collect(),
             ..blank(self.case)

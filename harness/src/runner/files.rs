@@ -10,6 +10,7 @@ use crate::evidence::job::{JobRecord, RankRecord, titled};
 use crate::mpi;
 use crate::record::CaseResult;
 use crate::scrub::Mask;
+use crate::text::printable;
 
 const EXCERPT_LINES: usize = 12;
 const EXCERPT_STREAMS: usize = 6;
@@ -53,9 +54,14 @@ impl CaseFiles {
         Ok(self.run.join(self.relative(name)))
     }
 
-    /// Gives the file's path relative to the run.
-    pub fn write(&self, name: &str, text: &str) -> io::Result<Utf8PathBuf> {
-        fs::write(self.create(name)?, self.mask.text(text).as_bytes())?;
+    /// For what a host printed, which people will show in a terminal. Gives the file's path relative
+    /// to the run.
+    pub fn write_log(&self, name: &str, text: &str) -> io::Result<Utf8PathBuf> {
+        self.write(name, &printable(&self.mask.text(text)))
+    }
+
+    fn write(&self, name: &str, text: &str) -> io::Result<Utf8PathBuf> {
+        fs::write(self.create(name)?, text)?;
         Ok(self.relative(name))
     }
 
@@ -91,7 +97,7 @@ impl CaseFiles {
         let kernels = kernels
             .unique_by(|record| record.node)
             .map(|record| (record.host.clone(), record.remains.kernel_log.as_str()));
-        let mut evidence = vec![self.write("output.txt", &titled(job.streams()))?];
+        let mut evidence = vec![self.write_log("output.txt", &titled(job.streams()))?];
         for (name, text) in [
             ("stacks.txt", titled(stacks)),
             ("knem.txt", titled(knem)),
@@ -99,13 +105,11 @@ impl CaseFiles {
             ("mpi.txt", mpi.unwrap_or_default()),
         ] {
             if !text.is_empty() {
-                evidence.push(self.write(name, &text)?);
+                evidence.push(self.write_log(name, &text)?);
             }
         }
-        evidence.push(self.write(
-            "command.txt",
-            &format!("{}\n", result.command.as_deref().unwrap_or_default()),
-        )?);
+        let command = self.mask.text(result.command.as_deref().unwrap_or_default());
+        evidence.push(self.write("command.txt", &format!("{command}\n"))?);
         evidence.extend(result.executables.keys().cloned());
         result.evidence = evidence;
         Ok(())

@@ -73,6 +73,9 @@ $(x)/<b>' -c 'kill -SEGV $$'"#;
         let report = text(&run.folder.join(report));
         assert!(!report.contains(acts) && !report.contains('\x1b'), "{report}");
     }
+    let id = run.case(&[])["id"].as_str().unwrap();
+    let output = text(&run.folder.join(format!("cases/{id}/output.txt")));
+    assert!(output.contains("␛]0;title␇␛[2J"), "{output}");
 }
 
 #[test]
