@@ -1,5 +1,8 @@
 //! Jobs across the nodes of a cluster, by SSH and through a real Slurm.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -168,6 +171,25 @@ fn under_slurm_intels_launcher_needs_no_ssh_and_the_users_variables_hide_nothing
         scenario["programs"]["shell"]["expect"] = json!("0 on n1\\s+1 on n2");
         assert_case(cluster.lab.run(scenario).case(&[]), "passed", &[]);
         wait_until("the allocation is released", || queue(cluster).is_empty());
+    });
+}
+
+/// Slurm sets such variables from 23.11. Here they are injected.
+#[test]
+fn launchers_get_what_salloc_says_about_calling_srun() {
+    in_cluster(&["--slurm"], |cluster| {
+        let said = "HYDRA_LAUNCHER_EXTRA_ARGS=--quiet OMPI_MCA_plm_slurm_args=--verbose";
+        let (folder, salloc) = (&cluster.shared, cluster.shared.join("salloc"));
+        let wrapper = format!("#!/bin/sh\n{said} exec /usr/bin/salloc \"$@\"\n");
+        fs::write(&salloc, wrapper).unwrap();
+        fs::set_permissions(&salloc, fs::Permissions::from_mode(0o755)).unwrap();
+        let mut inventory = cluster.batch(&["mpich"], json!({}));
+        inventory["hosts"]["login"]["setup"] = json!(format!("PATH='{folder}':$PATH"));
+        cluster.use_inventory(&inventory);
+        let mut scenario =
+            crate::hosts::shell("echo \"$HYDRA_LAUNCHER_EXTRA_ARGS $OMPI_MCA_plm_slurm_args\"");
+        scenario["programs"]["shell"]["expect"] = json!("--quiet --verbose");
+        assert_case(cluster.lab.run(scenario).case(&[]), "passed", &[]);
     });
 }
 

@@ -89,6 +89,16 @@ fn against_a_stored_run_only_a_gross_slowdown_that_repeats_is_one() {
 }
 
 #[test]
+fn a_stored_run_whose_own_attempts_were_as_slow_shows_no_slowdown() {
+    let against = |attempts: [f64; 3]| {
+        let earlier = base(measured("us", (3, 23), |attempt, _| attempts[attempt]));
+        judge().stored(&[earlier], &measured("us", (3, 23), |_, _| 500.0)).outcome
+    };
+    assert_eq!(against([100.0, 100.0, 110.0]), Pace::Slower);
+    assert_eq!(against([100.0, 100.0, 600.0]), Pace::Inconclusive);
+}
+
+#[test]
 fn what_cannot_be_compared_is_said() {
     let side = |unit, sizes| measured(unit, (5, sizes), |_, _| 1.0);
     let fewer = judge().stored(&[base(side("us", 23))], &side("us", 20));
