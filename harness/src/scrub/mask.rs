@@ -8,7 +8,7 @@ use itertools::Itertools;
 use regex::{Captures, regex};
 
 use super::WITHHELD;
-use super::secrets::{DISTINCT_VALUE, is_secret};
+use super::secrets::{DISTINCT_VALUE, is_secret, shaped};
 use crate::record::CaseResult;
 use crate::script;
 use crate::survey::HostFacts;
@@ -21,8 +21,10 @@ pub struct Mask {
 impl Mask {
     pub fn of<'a>(variables: impl Iterator<Item = &'a (String, String)>) -> Self {
         let secrets = variables.unique().filter(|(name, value)| is_worth_hiding(name, value));
-        let forms = secrets
-            .flat_map(|(_, value)| value.lines().map(str::to_owned).chain([script::quote(value)]));
+        let forms = secrets.flat_map(|(_, value)| {
+            let parts = value.lines().chain(shaped(value).map(|secret| secret.as_str()));
+            parts.map(str::to_owned).chain([script::quote(value)])
+        });
         let values = forms.filter(|form| form.len() >= DISTINCT_VALUE);
         Self { values: values.sorted_by_key(|value| Reverse(value.len())).collect() }
     }
@@ -69,7 +71,7 @@ impl Mask {
 }
 
 fn is_worth_hiding(name: &str, value: &str) -> bool {
-    value.len() >= DISTINCT_VALUE && is_secret(name, value)
+    value.len() >= DISTINCT_VALUE && (is_secret(name, value) || shaped(value).next().is_some())
 }
 
 #[cfg(test)]
@@ -88,6 +90,23 @@ mod tests {
             (command.as_str(), "API_TOKEN=REDACTED UCX_TLS=self,sysv a.out"),
             ("MAX_KEY=64\nDB_PASSWORD=two long words\n", "MAX_KEY=64\nDB_PASSWORD=REDACTED\n"),
             ("+ export NPM_TOKEN=0123456789", "+ export NPM_TOKEN=REDACTED"),
+        ] {
+            assert_eq!(mask.text(text), masked);
+        }
+    }
+
+    #[test]
+    fn a_secret_under_an_innocent_name_is_known_by_its_shape() {
+        let variables = [
+            ("DATABASE_URL", "pg://me:open-sesame@db/x"),
+            ("KERNEL", "hf_build_the_fock_matrix_once"),
+        ];
+        let mask = Mask::of(variables.map(|(name, value)| (name.into(), value.into())).iter());
+        for (text, masked) in [
+            ("cannot reach pg://me:open-sesame@db/x", "cannot reach REDACTED"),
+            ("open-sesame was refused", "REDACTED was refused"),
+            ("HTTP_PROXY=http://me:pw@proxy:3128", "HTTP_PROXY=REDACTED"),
+            ("in hf_build_the_fock_matrix_once", "in hf_build_the_fock_matrix_once"),
         ] {
             assert_eq!(mask.text(text), masked);
         }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use indexmap::IndexSet;
-use regex::{Regex, regex};
+use regex::{Match, regex};
 
 use super::{WITHHELD, words};
 use crate::script;
@@ -114,9 +114,7 @@ impl Secrets {
                 word.split([';', '&']).take(1).for_each(|start| self.learn_value(start));
             }
         }
-        for found in shapes().captures_iter(text) {
-            found.iter().skip(1).flatten().for_each(|secret| self.learn_value(secret.as_str()));
-        }
+        shaped(text).for_each(|secret| self.learn_value(secret.as_str()));
     }
 
     fn learn_value(&mut self, value: &str) {
@@ -146,11 +144,7 @@ impl Secrets {
 
     /// Only what is a secret wherever it stands.
     pub(super) fn hide_values(&self, text: &str) -> String {
-        let shaped = shapes().captures_iter(text);
-        let text = withhold(
-            text,
-            shaped.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range())),
-        );
+        let text = withhold(text, shaped(text).map(|secret| secret.range()));
         words::replace(&text, self.values.iter(), |occurrence| {
             let is_distinct =
                 occurrence.found.len() >= DISTINCT_VALUE || occurrence.is_whole_word();
@@ -171,13 +165,15 @@ fn withhold(text: &str, spans: impl Iterator<Item = Range<usize>>) -> String {
     hidden + &text[done..]
 }
 
-/// In each alternative, the one group is the secret.
-fn shapes() -> &'static Regex {
-    regex!(
+/// What is a secret by its shape alone.
+pub(super) fn shaped(text: &str) -> impl Iterator<Item = Match<'_>> {
+    // In each alternative, the one group is the secret.
+    let shapes = regex!(
         r#"(?x-u)
           (-----BEGIN[A-Z\ ]*PRIVATE\ KEY-----(?su:.*?)(?:-----END[A-Z\ ]*KEY-----|$))
-        | \b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|rt|cbt|ptt)-|xox[abprs]-|sk-|sk_live_|hf_|npm_|pypi-|AIza)
+        | \b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|rt|cbt|ptt)-|xox[abprs]-|sk-|sk_live_|pypi-|AIza)
              [\w-]{20,})
+        | \b((?:hf|npm)_[A-Za-z0-9]{30,}) # With underscores, it may be a Hartree-Fock routine.
         | \b((?:AKIA|ASIA)[A-Z0-9]{16})\b
         | \b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)
         | ://[\w.%+-]*:((?u:[^\s/'"]+))@
@@ -187,7 +183,8 @@ fn shapes() -> &'static Regex {
         | (?:\ -u|--user)[\ =]['"]?[\w.@-]+:((?u:[^\s'"]+))
         | sshpass\ -p\ ?['"]?((?u:[^\s'"]+))
         "#
-    )
+    );
+    shapes.captures_iter(text).filter_map(|found| found.iter().skip(1).flatten().next())
 }
 
 fn assignments(text: &str) -> impl Iterator<Item = Assignment<'_>> {

@@ -28,15 +28,18 @@ fn no_secret_of_the_controller_the_files_or_the_host_is_stored_outside_the_input
     host["setup"] = json!("export SITE_SECRET='hush of the host'");
     lab.inventory(json!({"here": host}));
     let mut scenario =
-        shell("env; echo \"denied: $CI_JOB_TOKEN $DB_PASSWORD $LICENSE_KEY\" >&2; exit 1");
+        shell("env; echo \"denied: $CI_JOB_TOKEN $DB_PASSWORD $LICENSE_KEY $MIRROR\" >&2; exit 1");
     scenario["env"] = json!({"DB_PASSWORD": "hush'scenario", "PLAIN": "for-all-to-see"});
     lab.write("test.yaml", scenario.to_string());
 
     let mut command = lab.harness(&["run", "test.yaml"]);
+    command.env("MIRROR", "https://me:hush-in-a-url@mirror.invalid/");
     let run = lab.finished(&command.env("CI_JOB_TOKEN", "hush-controller").output().unwrap());
     assert_case(run.case(&[("mpi", "broken")]), "error", &["refused REDACTED"]);
     let output = run.file(run.case(&[("mpi", "mpich")]), "output.txt");
-    for shown in ["denied: REDACTED REDACTED REDACTED", "SITE_SECRET=REDACTED", "for-all-to-see"] {
+    for shown in
+        ["denied: REDACTED REDACTED REDACTED REDACTED", "SITE_SECRET=REDACTED", "for-all-to-see"]
+    {
         assert!(output.contains(shown), "{shown}: {output}");
     }
     assert!(!run.printed.contains("hush"), "{}", run.printed);
