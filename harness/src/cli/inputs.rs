@@ -198,14 +198,18 @@ impl Checked {
 
     async fn plan_with(&self, effort: Effort, sites: &mut [Site]) -> anyhow::Result<Plan> {
         let (inventory, wants) = (&self.inventory, &plan::wants(&self.scenarios));
-        let plan = self.plan_with_what_is_there(sites, wants).await?;
+        let mut plan = self.plan_with_what_is_there(sites, wants).await?;
         let installs = plan::builds_in_use(&plan.cases, inventory);
-        if installs.is_empty() {
-            return Ok(plan);
-        }
         let (earlier, tell) = (&self.earlier_builds, &builds::tell);
-        survey::provide(sites, &Order { inventory, installs, effort, wants, earlier, tell }).await;
-        self.plan_with_what_is_there(sites, wants).await
+        if !installs.is_empty() {
+            let order = Order { inventory, installs, effort, wants, earlier, tell };
+            survey::provide(sites, &order).await;
+            plan = self.plan_with_what_is_there(sites, wants).await?;
+        }
+        for value in &plan.unmatched {
+            tell(&format!("warning: --only {value} matches no case"));
+        }
+        Ok(plan)
     }
 
     async fn plan_with_what_is_there(

@@ -55,6 +55,12 @@ impl<'a> Asked<'a> {
         self.mpi.map(|name| mpi::family_named(name).unwrap_or(name).to_owned())
     }
 
+    /// For an architecture whose name gives a word size that the matrix does not have.
+    pub fn outside_bits(self) -> Choice<'a> {
+        let reason = "`arch` asks for this word size, but `bits` does not list it";
+        self.unserved(None, Verdict::Skipped, reason.into())
+    }
+
     fn unserved(self, place: Option<&Place<'a>>, verdict: Verdict, reason: String) -> Choice<'a> {
         let mpi = self.mpi_as_shown();
         Choice {

@@ -39,6 +39,8 @@ pub use wants::wants;
 pub struct Plan {
     pub cases: Vec<Case>,
     pub requirements: Vec<Requirement>,
+    /// The values of `--only` that no case has, perhaps because they are misspelt.
+    pub unmatched: Vec<Selector>,
 }
 
 /// The inventory with what the survey found, by the host's index. Some hosts were never needed.
@@ -59,12 +61,16 @@ pub struct Filters {
 
 impl Filters {
     fn keep(&self, case: &Case) -> bool {
-        let is_chosen = match (&case.unbuilt, &case.fate) {
-            (Some(unbuilt), _) => unbuilt.may_match(&self.only, &case.subject()),
-            (_, Fate::Settled(Verdict::Error, _)) => self.only.may_match(&case.subject()),
-            _ => self.only.matches(&case.subject()),
-        };
-        is_chosen && self.ids.as_ref().is_none_or(|ids| case.ids().any(|id| ids.contains(id)))
+        chooses(&self.only, case)
+            && self.ids.as_ref().is_none_or(|ids| case.ids().any(|id| ids.contains(id)))
+    }
+}
+
+fn chooses(only: &Selector, case: &Case) -> bool {
+    match (&case.unbuilt, &case.fate) {
+        (Some(unbuilt), _) => unbuilt.may_match(only, &case.subject()),
+        (_, Fate::Settled(Verdict::Error, _)) => only.may_match(&case.subject()),
+        _ => only.matches(&case.subject()),
     }
 }
 
@@ -90,6 +96,8 @@ pub fn plan(
     // `mpi: [mpich, "mpi*"]` chooses one install twice.
     let mut cases = cases.into_iter().unique_by(|case| case.id.clone()).collect_vec();
 
+    let is_unmatched = |value: &Selector| !cases.iter().any(|case| chooses(value, case));
+    let unmatched = filters.only.each_value().filter(is_unmatched).collect();
     let mut requirements = require::gather(scenarios, filters, &cases);
     let known: HashSet<_> =
         cases.iter().filter(|_| filters.ids.is_some()).flat_map(Case::ids).cloned().collect();
@@ -111,7 +119,7 @@ pub fn plan(
         .map(|(id, scenario)| Case::placeholder(id.clone(), id.clone(), scenario, reason.into()))
         .collect_vec();
     cases.extend(lost);
-    let plan = Plan { cases, requirements };
+    let plan = Plan { cases, requirements, unmatched };
     Ok(filters.shard.into_iter().fold(plan, Plan::cut_to))
 }
 
@@ -162,8 +170,12 @@ fn cells<'a>(
         or_any(&matrix.bits)
     );
     let choices = asked.flat_map(move |(&nodes, mpi, arch, bits)| {
-        let asked = Asked::new(nodes, mpi, arch.copied(), bits.copied());
-        asked.map(|asked| choose::choose(scenario, world, asked)).unwrap_or_default()
+        let asked = |bits| Asked::new(nodes, mpi, arch.copied(), bits);
+        match asked(bits.copied()) {
+            Some(asked) => choose::choose(scenario, world, asked),
+            None if matrix.bits.iter().any(|other| asked(Some(*other)).is_some()) => Vec::new(),
+            None => asked(None).map(Asked::outside_bits).into_iter().collect(),
+        }
     });
     choices.flat_map(move |choice| {
         let jobs = iproduct!(&matrix.programs, or_any(&matrix.transports), &matrix.ranks);

@@ -142,6 +142,28 @@ fn an_install_of_the_other_word_size_says_why_not_unless_it_has_a_twin() {
 }
 
 #[test]
+fn an_architecture_that_fits_none_of_the_word_sizes_is_skipped_and_not_lost() {
+    let lab = Lab::new([host("a", [native("mpich", "mpich")])]);
+    assert_eq!(
+        lab.cases("arch: [i386, amd64], bits: 64", ""),
+        [
+            "x86_64 bits=32: skipped: `arch` asks for this word size, but `bits` does not list it",
+            "mpich x86_64 bits=64 on a"
+        ]
+    );
+}
+
+#[test]
+fn each_value_of_only_that_no_case_has_is_named() {
+    let mut lab = Lab::new([host("a", [native("mpich", "mpich"), native("ompi", "openmpi")])]);
+    for (key, value) in [("mpi", "openmpi"), ("mpi", "mpihc"), ("ranks", "1"), ("program", "ap")] {
+        lab.filters.only.allow(key, value, [].into_iter()).unwrap();
+    }
+    let unmatched = lab.plan(&[("ranks: [1, 2]", "")]).unmatched;
+    assert_eq!(unmatched.iter().join(", "), "mpi=mpihc, program=ap");
+}
+
+#[test]
 fn a_host_that_is_down_has_errors_under_the_ids_that_it_has_when_up() {
     let names = ["mpich-4", "openmpi-5"];
     let up = Lab::new([host("a", [native(names[0], "mpich"), native(names[1], "openmpi")])]);

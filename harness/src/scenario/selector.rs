@@ -65,6 +65,12 @@ impl Selector {
         self.0.is_empty()
     }
 
+    /// A selector for each value of each key.
+    pub fn each_value(&self) -> impl Iterator<Item = Self> {
+        let pairs = self.0.iter().flat_map(|(key, wanted)| std::iter::repeat(key).zip(wanted));
+        pairs.map(|(key, wanted)| Self([(key.clone(), vec![wanted.clone()])].into()))
+    }
+
     pub fn matches(&self, subject: &Subject) -> bool {
         self.matches_but_for(subject, |_| false)
     }

@@ -46,7 +46,9 @@ fn a_tarball_is_uploaded_and_built_once_and_only_for_a_run_that_uses_it() {
     assert!(
         succeed(&mut lab.harness(&["doctor"])).contains("the first run that uses it builds it")
     );
-    assert_eq!(lab.run_with(&["test.yaml", "--only", "arch=sparc64"]).status, 4);
+    let none = lab.run_with(&["test.yaml", "--only", "arch=sparc64"]);
+    assert_eq!(none.status, 4);
+    assert!(none.printed.contains("--only arch=sparc64 matches no case"), "{}", none.printed);
     assert_eq!(installs_in_the_cache(&lab), 0);
 
     let first = lab.run_with(&["test.yaml", "--only", "mpi=candidate"]);
