@@ -10,7 +10,7 @@ use crate::spelling;
 /// Each host once, as it would be if the inventory said nothing more of it. An error starts with its line.
 pub fn hosts(text: &str) -> Result<Vec<Host>, String> {
     let mut hosts = IndexMap::<String, Host>::new();
-    for (line, number) in text.lines().zip(1..) {
+    for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
         let Some(host) = host(line).map_err(|why| format!("{number}: {why}"))? else { continue };
         let more = host.slots.unwrap_or(1);
         let add =
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn every_launchers_form_gives_its_slots() {
-        let text = "# rack\r\na slots=4 max_slots=8\r\nme@b:2 binding=user:0,1 # old\n\
+        let text = "\u{feff}# rack\r\na slots=4 max_slots=8\r\nme@b:2 binding=user:0,1 # old\n\
                     \nc\nd\nd\ne slots = 3\nf max_slots=5 username=you\n";
         let hosts = hosts(text).unwrap();
         let slots: Vec<_> = hosts.iter().map(|host| (host.name.as_str(), host.slots)).collect();
