@@ -1,7 +1,9 @@
+use std::io::Write;
+
 use camino::Utf8PathBuf;
 
-use super::Exit;
-use crate::report::{self, progress::say, summary};
+use super::{Exit, answer};
+use crate::report::{self, summary};
 
 /// Write a run's reports again from its journal (HTML, Markdown, CSV, JUnit, JSON), and print its summary
 #[derive(clap::Args)]
@@ -13,7 +15,8 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        say(&summary::of_run(&report::write_all(&self.run)?)?);
+        let summary = summary::of_run(&report::write_all(&self.run)?)?;
+        answer(|out| writeln!(out, "{summary}"))?;
         Ok(Exit::Success)
     }
 }
