@@ -2,12 +2,19 @@
 
 use std::fmt;
 
+use camino::Utf8Path;
 use itertools::Itertools;
 
 /// One word of shell that stands for exactly `value`.
 pub fn quote(value: &str) -> String {
     // No NUL gets this far from a file, and a shell drops one that a host sent.
     shlex::try_quote(&value.replace('\0', "")).unwrap_or_default().into_owned()
+}
+
+/// One word that no command takes for an option.
+pub fn path(path: &Utf8Path) -> String {
+    let start = if path.as_str().starts_with('-') { "./" } else { "" };
+    quote(&format!("{start}{path}"))
 }
 
 /// A command that gives `code` to a shell of its own.

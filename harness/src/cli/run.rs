@@ -18,7 +18,8 @@ use crate::{script, spelling};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   harness run scenarios/knem.yaml
-  harness run scenarios/osu.yaml -i lab.yaml --only mpi=mpich --require transport=cma --out results/nightly
+  harness run scenarios/osu.yaml -i lab.yaml --only mpi=mpich --out nightly
+  harness run scenarios/knem.yaml --require transport=cma
   harness run --failed results/latest
   harness run scenarios/osu.yaml --repeat 5 --baseline results/last-release
 
@@ -87,7 +88,7 @@ impl Run {
         say(&summary::of_run(&findings)?);
         let run = &findings.run;
         if !run.is_complete() && stopped != Some(Exit::BadInput) {
-            say(&format!("To go on: harness run --resume {}", script::quote(run.folder.as_str())));
+            say(&format!("To go on: harness run --resume {}", script::path(&run.folder)));
         }
         Ok(match (stopped, Exit::of_run(run)) {
             (None | Some(Exit::Incomplete), exit) => exit,

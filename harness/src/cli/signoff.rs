@@ -24,7 +24,7 @@ const TEXT: &str = "signoff.txt";
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   harness signoff results/latest --policy policy.yaml
-  harness signoff results/shard-* results/speed --policy policy.yaml --out signoff
+  harness signoff results/shard-* --policy policy.yaml --out signoff
 
 Exit codes: 0 go, 1 no-go, 2 bad input")]
 pub struct Signoff {

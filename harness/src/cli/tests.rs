@@ -20,6 +20,8 @@ fn each_commands_help_has_an_example_of_it() {
     for command in Arguments::command().get_subcommands() {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         assert!(examples(&help).iter().any(|name| name == command.get_name()), "{help}");
+        let would_wrap = |line: &str| line.starts_with("  harness") && line.len() > 80;
+        assert!(!help.lines().any(would_wrap), "{help}");
     }
 }
 

@@ -134,10 +134,12 @@ impl Inputs {
     /// The command that runs one case again, from the folder in which the run was started.
     pub fn rerun_command(&self, scenario: &str, id: &str) -> Option<String> {
         let scenario = self.scenarios.iter().find(|input| input.name == scenario)?;
-        let mut words = vec!["harness", "run", scenario.typed.as_str()];
-        words.extend(self.inventory.iter().flat_map(|inventory| ["-i", inventory.typed.as_str()]));
-        words.extend(self.baseline.iter().flat_map(|run| ["--baseline", run.typed.as_str()]));
-        words.extend(self.revisions.iter().flat_map(|pair| ["--revision", pair]));
+        let mut words = vec![script::path(&scenario.typed)];
+        words.extend(self.inventory.iter().map(|it| format!("-i {}", script::path(&it.typed))));
+        words.extend(
+            self.baseline.iter().map(|it| format!("--baseline {}", script::path(&it.typed))),
+        );
+        words.extend(self.revisions.iter().map(|pair| script::words(["--revision", pair])));
         let Repetition { repeat, duration, until_failure } = self.repetition;
         let flags = [
             repeat.map(|count| format!(" --repeat {count}")),
@@ -145,7 +147,7 @@ impl Inputs {
             until_failure.then(|| " --until-failure".into()),
         ];
         let flags: String = flags.into_iter().flatten().collect();
-        Some(format!("{} --only id={id}{flags}", script::words(words)))
+        Some(format!("harness run {} --only id={id}{flags}", words.join(" ")))
     }
 }
 

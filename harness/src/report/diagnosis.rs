@@ -110,7 +110,7 @@ pub fn facts_of_case(
         if !case.executables.is_empty() {
             facts.push((
                 "debug",
-                format!("harness debug {} --case {}", script::quote(folder.as_str()), case.id),
+                format!("harness debug {} --case {}", script::path(folder), case.id),
             ));
         }
         facts.extend(

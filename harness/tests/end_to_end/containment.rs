@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use crate::hosts::shell;
-use crate::lab::{Lab, assert_case, installs, misbehaving};
+use crate::lab::{Lab, assert_case, installs, misbehaving, printed};
 
 fn entries(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let entries = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
@@ -79,6 +79,28 @@ $(x)/<b>' -c 'kill -SEGV $$'"#;
     let id = run.case(&[])["id"].as_str().unwrap();
     let output = text(&run.folder.join(format!("cases/{id}/output.txt")));
     assert!(output.contains("␛]0;title␇␛[2J"), "{output}");
+}
+
+#[test]
+fn printed_commands_work_where_paths_start_with_a_dash() {
+    let lab = Lab::empty();
+    let hosts = json!({"hosts": {"here": lab.local_host("here", installs(&["mpich"]))}});
+    lab.write("-hosts.yaml", hosts.to_string());
+    let mut scenario = misbehaving(&["segv"]);
+    scenario["name"] = json!("test");
+    lab.write("-test.yaml", scenario.to_string());
+    let harness = |words: &[&str]| printed(&lab.harness(words).output().unwrap());
+    let summary = harness(&["run", "--inventory=-hosts.yaml", "--out=-out", "--", "-test.yaml"]);
+    for (label, more, shown) in
+        [("debug:", "-- -batch -ex bt", "misbehave.c"), ("rerun:", "", "1 case: 1 crashed")]
+    {
+        let line =
+            summary.lines().find_map(|line| line.trim().strip_prefix(label)).expect(&summary);
+        let answer = harness(
+            &line.split_whitespace().chain(more.split_whitespace()).skip(1).collect::<Vec<_>>(),
+        );
+        assert!(answer.contains(shown), "{line}: {answer}");
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn is_of_another_build(build: &Build, run: &GivenRun) -> bool {
 
 /// The case that it was stopped in may have been about to hang.
 fn unfinished(run: &GivenRun) -> Option<String> {
-    let folder = script::quote(run.folder.as_str());
+    let folder = script::path(&run.folder);
     (!run.complete).then(|| {
         format!("{} did not finish; go on with: harness run --resume {folder}", run.folder)
     })

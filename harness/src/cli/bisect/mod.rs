@@ -20,7 +20,7 @@ use session::Session;
 #[command(after_help = "Examples:
   harness bisect scenarios/knem.yaml --mpi 'openmpi-4*' --only program=osu_bw
   harness bisect crash.yaml --mpi june,july,august,nightly
-  harness bisect crash.yaml -i lab.yaml --mpi main --good v4.1.0 --bad v4.1.4 --repeat 50
+  harness bisect crash.yaml --mpi main --good v4.1.0 --bad v4.1.4 --repeat 50
 
 Exit codes: 0 one build was found, 1 both ends agree, 2 bad input, 3 only a range is known,
 4 an end cannot be tested, 130 and 143 interrupted")]

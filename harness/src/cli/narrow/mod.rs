@@ -134,10 +134,10 @@ fn publish(
     let pinned = stored.install().and_then(|install| {
         Some(format!("{}={}", install.name, install.built.as_ref()?.commit.as_ref()?))
     });
-    let revisions = pinned.iter().flat_map(|pair| ["--revision", pair]);
-    let flags = inventory.iter().flat_map(|path| ["-i", path.as_str()]).chain(revisions);
-    narrowing.rerun =
-        Some(script::words(["harness", "run", scenario.as_str()].into_iter().chain(flags)));
+    let mut words = vec![script::path(&scenario)];
+    words.extend(inventory.map(|path| format!("-i {}", script::path(&path))));
+    words.extend(pinned.map(|pair| script::words(["--revision", &pair])));
+    narrowing.rerun = Some(format!("harness run {}", words.join(" ")));
     (narrowing.scenario, narrowing.script) =
         (Some(scenario), Some(folder.join(reproducer::SCRIPT)));
     Ok(())
