@@ -36,3 +36,8 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn clipped(text: &str, most: usize) -> String {
     text.char_indices().nth(most).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
+
+/// The end of a path from a host or a log, or all of it where it has no name.
+pub fn file_name(path: &str) -> &str {
+    camino::Utf8Path::new(path).file_name().unwrap_or(path)
+}

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::failure::Frame;
+use crate::text::file_name;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Thread {
@@ -232,8 +233,4 @@ fn hexadecimal(fields: &Captures, name: &str) -> Option<u64> {
 
 fn without_deleted(path: &str) -> &str {
     path.trim_end().trim_end_matches(" (deleted)")
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::version::Version;
 use super::{FAMILIES, Family};
+use crate::text::file_name;
 
 /// One MPI build, as its own tools describe it. Stored with the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,8 +121,4 @@ pub struct Query {
     pub command: &'static [&'static str],
     /// Not worth its time under a launcher whose `--version` holds this.
     pub not_under: Option<&'static str>,
-}
-
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

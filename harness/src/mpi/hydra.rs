@@ -2,9 +2,9 @@
 //! binds nothing by default and forwards the whole environment.
 
 use super::Reports;
-use super::build::file_name;
 use super::job::Draft;
 use super::pattern::Pattern;
+use crate::text::file_name;
 
 static VERSION: Pattern = Pattern::new(r"(?m)^\s*Version:[ \t]+(\S+)");
 static CONFIGURE: Pattern = Pattern::new(r"(?m)^\s*Configure options:(.*)");

@@ -1,12 +1,12 @@
 //! Intel MPI. Up to 2018 it has several network fabrics; from 2019, only libfabric.
 
-use super::build::file_name;
 use super::job::Draft;
 use super::pattern::Pattern;
 use super::proof::Finding;
 use super::transport::{Memory, Network, Route};
 use super::version::Version;
 use super::{Build, Family, Reports, hydra, libfabric};
+use crate::text::file_name;
 
 pub(super) static FAMILY: Family = Family {
     name: "intel",

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::build::file_name;
 use super::version::Version;
 use super::{Build, openmpi};
+use crate::text::file_name;
 
 /// The libraries that hold `MPI_Init`. Old Intel MPIs have one for threads and one for debugging.
 const CORE_LIBRARIES: [&str; 5] =

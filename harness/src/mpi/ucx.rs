@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::build::file_name;
 use super::job::Draft;
 use super::pattern::Pattern;
 use super::proof::Finding;
 use super::transport::{Memory, Network, Route};
 use super::{Build, Reports};
+use crate::text::file_name;
 
 pub(super) const DIAGNOSTIC: &str = r"\sUCX\s+(INFO|DIAG)\s";
 

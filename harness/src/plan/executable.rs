@@ -11,6 +11,7 @@ use crate::mpi;
 use crate::scenario::{Command, Params, ProgramKind};
 use crate::survey::{Found, HostFacts, InstallFacts, Library, Origin};
 use crate::target::{Bits, Target};
+use crate::text::file_name;
 
 /// An install at one word size: its own, or the other through a compiler flag.
 pub struct Variant {
@@ -202,12 +203,8 @@ pub fn benchmark<'a>(
     install: &'a InstallFacts,
     variant: &Variant,
 ) -> Result<&'a Found, String> {
-    let is_named = |found: &&Found| {
-        file_names
-            .iter()
-            .map(String::as_str)
-            .any(|wanted| found.path.rsplit('/').next() == Some(wanted))
-    };
+    let is_named =
+        |found: &&Found| file_names.iter().any(|wanted| file_name(&found.path) == wanted);
     let named = install.programs.iter().filter(is_named).collect_vec();
     let runnable = named
         .iter()

@@ -8,6 +8,7 @@ use super::World;
 use super::executable::Variant;
 use crate::scenario::{Params, Sources, Steps};
 use crate::survey::{Found, HostFacts, InstallFacts};
+use crate::text::file_name;
 
 #[derive(Clone)]
 pub struct Recipe {
@@ -94,7 +95,7 @@ pub fn witness(
 
 /// Puts a program that is already on one host into its cache, from where it can be carried to others.
 pub fn copy(host: usize, install: &Arc<InstallFacts>, found: &Found) -> Recipe {
-    let name = found.path.rsplit('/').next().unwrap_or_default();
+    let name = file_name(&found.path);
     let sources = Arc::new(Sources::already_on_host(&found.path, name, &found.checksum));
     Recipe::new(&sources, (host, install), String::new(), Vec::new(), name)
 }

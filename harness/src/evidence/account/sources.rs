@@ -9,6 +9,7 @@ use crate::evidence::job::{JobRecord, RankRecord, Remains, is_sent_from_outside}
 use crate::evidence::{culprit, hint, logs, unwinders};
 use crate::mpi;
 use crate::programs::WrongData;
+use crate::text::file_name;
 
 pub struct Sources<'a> {
     job: &'a JobRecord,
@@ -178,7 +179,7 @@ fn left_early(job: &JobRecord, record: &RankRecord) -> bool {
 /// The kernel counts its kills for the whole machine, and in a container its log has other pids or
 /// cannot be read. So the count is believed unless the log shows that it was someone else's kill.
 fn may_be_the_counted_kill(job: &JobRecord, record: &RankRecord) -> bool {
-    let program = record.witness.executable.as_deref().and_then(|path| path.rsplit('/').next());
+    let program = record.witness.executable.as_deref().map(file_name);
     let could_be_this_rank = |kill: &Failure| {
         let line = kill.kernel_line.as_deref().unwrap_or_default();
         // The kernel keeps 15 bytes of a name.

@@ -7,6 +7,7 @@ use super::format::{Hit, tidy};
 use super::story::{Sighting, Story, Witness};
 use crate::evidence::culprit;
 use crate::evidence::failure::Frame;
+use crate::text::file_name;
 
 /// gdb's name for the frame between a signal handler and what it interrupted.
 pub const TRAMPOLINE: &str = "<signal handler called>";
@@ -192,12 +193,11 @@ pub fn frame(
         text.map(tidy)
             .filter(|text| !matches!(text.trim_matches('?'), "" | "Unknown" | "n/a" | "<null>"))
     };
-    let file_name = |path: &String| path.rsplit('/').next().unwrap_or(path).to_owned();
     let source = known(source);
     Frame {
         function: known(function),
-        module: known(module).as_ref().map(file_name),
-        file: source.as_ref().map(file_name),
+        module: known(module).as_deref().map(file_name).map(str::to_owned),
+        file: source.as_deref().map(file_name).map(str::to_owned),
         line: line.filter(|line| *line != 0),
         path: source.filter(|path| path.contains('/')),
         offset: None,

@@ -6,10 +6,10 @@ mod transports;
 
 use itertools::Itertools;
 
-use super::build::file_name;
 use super::pattern::Pattern;
 use super::version::Version;
 use super::{Build, Family, Query, Reports, libfabric, ucx};
+use crate::text::file_name;
 
 pub(super) static FAMILY: Family = Family {
     name: "openmpi",

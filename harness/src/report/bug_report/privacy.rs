@@ -1,5 +1,6 @@
 //! Tells the scrubber what a run knows of secrets, hosts and users.
 
+use camino::Utf8Path;
 use serde_json::Value;
 
 use crate::reproducer::StoredCase;
@@ -48,7 +49,7 @@ fn names(stored: &StoredCase, environment: &[(String, String)]) -> Names {
     let variable = |wanted: &str| {
         environment.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
     };
-    let owner = variable("HOME").and_then(|home| home.trim_end_matches('/').rsplit('/').next());
+    let owner = variable("HOME").and_then(|home| Utf8Path::new(home).file_name());
     names.add_user(
         variable("USER").or(variable("LOGNAME")).or(owner).unwrap_or_default(),
         variable("HOME"),
