@@ -69,7 +69,7 @@ fn the_readmes_crash_is_what_its_command_prints() {
         regex!(r"(?s)```console\n\$ harness run (\S+)\n(.*?)```").captures(&readme).unwrap();
     let run = lab.run_with(&[checkout(&shown[1]).as_str()]);
     // The rest has times, pids and paths.
-    let lasting = regex!(r"CRASHED rank|#\d|\d \| |meaning:|signature:|^2 cases");
+    let lasting = regex!(r"CRASHED rank|#\d|\d \| |meaning:|signature:|pattern:|^2 cases");
     let lines: Vec<_> = shown[2].lines().filter(|line| lasting.is_match(line)).collect();
     assert!(
         lines.len() > 5 && lines.iter().all(|line| run.printed.contains(line)),
