@@ -2,6 +2,7 @@
 //! The terminal, JUnit and `harness triage` all print these.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use camino::Utf8Path;
 use itertools::Itertools;
@@ -189,27 +190,45 @@ fn process(failure: &Failure) -> Option<String> {
 /// From the innermost frame out to `main`, with the line of source under the one that is blamed.
 /// That one is marked, unless it is the innermost.
 fn frames(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) -> String {
-    let end = out_to_main(frames).len();
-    let start = blamed.unwrap_or(0).saturating_sub(MOST_FRAMES / 2);
+    let (shown, end) = window(frames, blamed, MOST_FRAMES);
     let mut text = String::new();
-    for (index, frame) in frames[..end].iter().enumerate().skip(start).take(MOST_FRAMES) {
+    for (index, frame) in shown.clone().zip(&frames[shown.clone()]) {
         let mark = if index > 0 && blamed == Some(index) { '>' } else { ' ' };
         let _ = writeln!(text, "{mark} #{index:<2} {}", reason::frame(frame));
         if let Some(line) = source_line.filter(|_| blamed == Some(index)) {
             let _ = writeln!(text, "      {} | {line}", frame.line.unwrap_or_default());
         }
     }
-    if end > start + MOST_FRAMES {
-        let _ = writeln!(text, "      and {} more", end - start - MOST_FRAMES);
+    if end > shown.end {
+        let _ = writeln!(text, "      and {} more", end - shown.end);
     }
     text
 }
 
-pub fn out_to_main(frames: &[Frame]) -> &[Frame] {
+/// The depths of at most `most` frames around the blamed one, and the number of frames out to `main`.
+pub fn window(frames: &[Frame], blamed: Option<usize>, most: usize) -> (Range<usize>, usize) {
     let main = frames.iter().rposition(|frame| frame.function.as_deref() == Some("main"));
-    main.map_or(frames, |main| &frames[..=main])
+    let end = main.map_or(frames.len(), |main| main + 1);
+    let start = blamed.unwrap_or(0).saturating_sub(most / 2).min(end);
+    (start..end.min(start + most), end)
 }
 
 pub fn labelled(facts: &[(&str, String)]) -> String {
     facts.iter().map(|(label, fact)| format!("{:<13}{fact}\n", format!("{label}:"))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_stack_is_shown_around_the_blamed_frame_and_never_past_main() {
+        let mut frames = vec![Frame::default(); 40];
+        frames[29].function = Some("main".into());
+        for (blamed, shown) in
+            [(None, 0..12), (Some(10), 4..16), (Some(28), 22..30), (Some(39), 30..30)]
+        {
+            assert_eq!(window(&frames, blamed, 12), (shown, 30));
+        }
+    }
 }

@@ -13,7 +13,7 @@ use crate::report::markdown::text::{block, code, inline};
 use crate::script;
 use crate::scrub::WITHHELD;
 use crate::survey::{HostFacts, Library};
-use crate::text::counted;
+use crate::text::{clipped, counted};
 
 /// GitHub takes 65,536 characters, and the archive has everything whole.
 const LONGEST_BLOCK: usize = 6000;
@@ -313,10 +313,8 @@ impl BugReport<'_> {
 }
 
 fn shortened(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => format!("{} ... (the rest is in the archive)", &text[..end]),
-        None => text.to_owned(),
-    }
+    let shown = clipped(text, characters);
+    if shown == text { shown } else { shown + " (the rest is in the archive)" }
 }
 
 fn library(library: &Library) -> String {

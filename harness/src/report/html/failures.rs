@@ -140,12 +140,11 @@ fn stacks(failures: &[Failure], hung: &[StackGroup]) -> Bounded<Stack> {
 }
 
 fn lines(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) -> Bounded<Line> {
-    let frames = diagnosis::out_to_main(frames);
-    let start = blamed.unwrap_or(0).saturating_sub(MOST_FRAMES / 2);
-    let shown = frames.iter().enumerate().skip(start).take(MOST_FRAMES).map(|(depth, frame)| {
+    let (depths, count) = diagnosis::window(frames, blamed, MOST_FRAMES);
+    let shown = depths.clone().zip(&frames[depths]).map(|(depth, frame)| {
         let is_blamed = blamed == Some(depth);
         let source = source_line.filter(|_| is_blamed).map(|text| (frame.line, text.to_owned()));
         Line { depth, text: reason::frame(frame), is_blamed, source }
     });
-    Bounded::new(shown.collect(), frames.len())
+    Bounded::new(shown.collect(), count)
 }
