@@ -26,7 +26,7 @@ pub enum News {
     Waiting,
     /// This node is ready for a job that spans several.
     Ready,
-    /// Every rank has exited 0.
+    /// Every rank has exited 0. This may come more than once, or not at all.
     Succeeded,
     /// A rank has failed, and is held back.
     Failing,

@@ -45,18 +45,21 @@ impl Attempt<'_> {
     }
 
     async fn wait_for(&self, job: &mut Job<'_>, wanted: News) -> Result<(), Error> {
+        let mut has_ended = false;
         loop {
-            match job.next_news().await? {
+            let news = job.next_news().await?;
+            if !has_ended && matches!(news, News::Succeeded | News::Finished) {
+                has_ended = true;
+                debug!("ended");
+            }
+            match news {
                 news if news == wanted => return Ok(()),
                 News::Finished => {
                     return job.steer("replay_job \"$id\"").await?.checked().map(drop);
                 }
                 News::Waiting => info!("waiting while another run times a benchmark on this host"),
                 // What is left to do is over before the next job's ranks have started.
-                News::Succeeded if !self.uses_counters() => {
-                    debug!("ended");
-                    drop(self.turn.take());
-                }
+                News::Succeeded if !self.uses_counters() => drop(self.turn.take()),
                 _ => {}
             }
         }

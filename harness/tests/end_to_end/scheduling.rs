@@ -8,6 +8,13 @@ use crate::cluster::in_cluster;
 use crate::gate::{Gates, Running};
 use crate::lab::{Lab, installs, succeed, wait_until};
 
+const EVENTS: [&str; 2] = ["launching", "ended"];
+
+fn events(log: &str) -> Vec<&str> {
+    let event = |line: &str| EVENTS.into_iter().find(|word| line.contains(&format!(": {word}")));
+    log.lines().filter_map(event).collect()
+}
+
 /// A scenario of its own for these gates.
 fn gated(gates: &Gates, names: &[&str], ranks: u32) -> Value {
     let mut scenario = gates.scenario(names);
@@ -57,14 +64,21 @@ fn a_timed_case_has_its_host_to_itself() {
     gates.open("a");
     let run = lab.finished(&running.wait());
     // Whichever went first, the other was launched only when it had ended.
-    let events: Vec<_> = run
-        .printed
-        .lines()
-        .filter_map(|line| {
-            ["launching", "ended"].into_iter().find(|word| line.contains(&format!(": {word}")))
-        })
-        .collect();
-    assert_eq!(events, ["launching", "ended", "launching", "ended"], "{}", run.printed);
+    assert_eq!(events(&run.printed), EVENTS.repeat(2), "{}", run.printed);
+}
+
+/// Ranks that end together may each see that they were the last, and a failed one tells nobody.
+#[test]
+fn each_launch_is_logged_as_ended_once() {
+    let lab = Lab::empty();
+    lab.inventory(json!({"here": lab.local_host("here", installs(&["mpich"]))}));
+    for (code, repeat) in [("true", 30), ("false", 1)] {
+        let mut scenario = crate::hosts::shell(code);
+        (scenario["repeat"], scenario["matrix"]["ranks"]) = (json!(repeat), json!(2));
+        lab.write("test.yaml", scenario.to_string());
+        let run = lab.run_with(&["test.yaml", "-vv"]);
+        assert_eq!(events(&run.printed), EVENTS.repeat(repeat), "{}", run.printed);
+    }
 }
 
 /// In a cluster, whose controller is a machine that no other test times anything on.
