@@ -276,6 +276,18 @@ fn logs_go_to_standard_error_and_only_when_asked_for() {
 }
 
 #[test]
+fn an_answer_that_cannot_be_written_is_no_success() {
+    let lab = local_lab();
+    assert_eq!(lab.run(shell("true").to_string()).status, 0);
+    for command in [["report", "results/latest"], ["plan", "test.yaml"]] {
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        let output = lab.harness(&command).stdout(full).output().unwrap();
+        let said = printed(&output);
+        assert!(!output.status.success() && said.contains("No space left"), "{command:?}: {said}");
+    }
+}
+
+#[test]
 fn init_writes_a_folder_of_scenarios_that_can_be_planned_and_replaces_nothing() {
     let lab = Lab::over_ssh(&["mpich"]);
     let own = fs::read(lab.folder.join("inventory/hosts.yaml")).unwrap();
