@@ -134,12 +134,12 @@ impl Inputs {
     /// The command that runs one case again, from the folder in which the run was started.
     pub fn rerun_command(&self, scenario: &str, id: &str) -> Option<String> {
         let scenario = self.scenarios.iter().find(|input| input.name == scenario)?;
-        let mut words = vec![script::path(&scenario.typed)];
-        words.extend(self.inventory.iter().map(|it| format!("-i {}", script::path(&it.typed))));
-        words.extend(
-            self.baseline.iter().map(|it| format!("--baseline {}", script::path(&it.typed))),
+        let command = run_command(
+            &scenario.typed,
+            self.inventory.as_ref().map(|inventory| inventory.typed.as_path()),
+            self.baseline.as_ref().map(|run| run.typed.as_path()),
+            &self.revisions,
         );
-        words.extend(self.revisions.iter().map(|pair| script::words(["--revision", pair])));
         let Repetition { repeat, duration, until_failure } = self.repetition;
         let flags = [
             repeat.map(|count| format!(" --repeat {count}")),
@@ -147,8 +147,22 @@ impl Inputs {
             until_failure.then(|| " --until-failure".into()),
         ];
         let flags: String = flags.into_iter().flatten().collect();
-        Some(format!("harness run {} --only id={id}{flags}", words.join(" ")))
+        Some(format!("{command} --only id={id}{flags}"))
     }
+}
+
+/// `harness run`, ready to be pasted into a shell.
+pub fn run_command(
+    scenario: &Utf8Path,
+    inventory: Option<&Utf8Path>,
+    baseline: Option<&Utf8Path>,
+    revisions: &[String],
+) -> String {
+    let mut words = vec![script::path(scenario)];
+    words.extend(inventory.map(|path| format!("-i {}", script::path(path))));
+    words.extend(baseline.map(|path| format!("--baseline {}", script::path(path))));
+    words.extend(revisions.iter().map(|pair| script::words(["--revision", pair])));
+    format!("harness run {}", words.join(" "))
 }
 
 impl Input {

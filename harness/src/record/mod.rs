@@ -19,7 +19,7 @@ pub use crate::evidence::outcome::Verdict;
 pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram};
 #[cfg(test)]
 pub use inputs::EarlierRun;
-pub use inputs::{Input, Inputs, normalised};
+pub use inputs::{Input, Inputs, normalised, run_command};
 pub use journal::{Entry, FILE as JOURNAL, Header, Journal, Outcome, Run};
 pub use known_issue::KnownIssue;
 pub use timing::{Pace, Slowdown, Timing};

@@ -12,11 +12,11 @@ use super::inputs::Checked;
 use super::interrupts::Interrupts;
 use super::{Exit, answer};
 use crate::analysis::narrow::{Conclusion, Search};
-use crate::record::{Input, Inputs, Run, Verdict};
+use crate::record::{Input, Inputs, Run, Verdict, run_command};
 use crate::report::narrow::{self, Narrowing};
 use crate::reproducer::{self, Reproducer, StoredCase};
 use crate::survey::Site;
-use crate::{inventory, script, spelling};
+use crate::{inventory, spelling};
 use trials::Trials;
 
 /// Rerun a failing case to find its first bad size, its fewest ranks and nodes, and the settings that matter
@@ -134,10 +134,7 @@ fn publish(
     let pinned = stored.install().and_then(|install| {
         Some(format!("{}={}", install.name, install.built.as_ref()?.commit.as_ref()?))
     });
-    let mut words = vec![script::path(&scenario)];
-    words.extend(inventory.map(|path| format!("-i {}", script::path(&path))));
-    words.extend(pinned.map(|pair| script::words(["--revision", &pair])));
-    narrowing.rerun = Some(format!("harness run {}", words.join(" ")));
+    narrowing.rerun = Some(run_command(&scenario, inventory.as_deref(), None, pinned.as_slice()));
     (narrowing.scenario, narrowing.script) =
         (Some(scenario), Some(folder.join(reproducer::SCRIPT)));
     Ok(())
