@@ -57,6 +57,21 @@ fn evidence_comes_from_every_node_without_a_shared_file_system() {
 }
 
 #[test]
+fn a_hostfile_saved_on_windows_is_a_cluster() {
+    in_cluster(&[], |cluster| {
+        let mut inventory = cluster.rack(NODES, DEBIANS);
+        let rack = inventory["clusters"]["rack"].as_object_mut().unwrap();
+        rack.remove("hosts");
+        rack.insert("hostfile".into(), json!("machines"));
+        cluster.use_inventory(&inventory);
+        cluster.lab.write("inventory/machines", "\u{feff}n1 slots=1\r\nn2:1 # Hydra's\r\n");
+        let run = cluster.lab.run(across_two_nodes(&["ok", "all-segv"]));
+        assert_case(run.case(&[("mode", "ok")]), "passed", &[]);
+        assert_both_nodes_gave_cores(&run);
+    });
+}
+
+#[test]
 fn what_a_setup_starts_for_a_short_job_does_not_outlive_it() {
     in_cluster(&[], |cluster| {
         let mut inventory = cluster.rack(NODES, &["mpich"]);
