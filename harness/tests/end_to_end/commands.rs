@@ -7,13 +7,7 @@ use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use crate::hosts::shell;
-use crate::lab::{Lab, Run, assert_case, checkout, installs, misbehaving, printed, succeed};
-
-fn local_lab() -> Lab {
-    let lab = Lab::empty();
-    lab.inventory(json!({"here": lab.local_host("here", installs(&["mpich"]))}));
-    lab
-}
+use crate::lab::{Lab, Run, assert_case, checkout, misbehaving, printed, succeed};
 
 /// A case for each status, whose rank exits with it.
 fn exiting(statuses: &[u8]) -> Value {
@@ -34,7 +28,7 @@ fn assert_exit(run: &Run, status: i32, verdicts: &[&str]) {
 
 #[test]
 fn only_and_require_decide_the_exit_code() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     let mut scenario = exiting(&[0, 1]);
     scenario["matrix"]["mpi"] = json!(["mpich", "absent"]);
     lab.write("test.yaml", scenario.to_string());
@@ -64,7 +58,7 @@ fn only_and_require_decide_the_exit_code() {
 
 #[test]
 fn a_required_case_that_skips_itself_while_running_is_an_error() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     let source = lab.write(
         "single.c",
         "#include <mpi.h>\nint MPI_Init_thread(int *argc, char ***argv, int wanted, int *given)\n\
@@ -87,7 +81,7 @@ fn a_required_case_that_skips_itself_while_running_is_an_error() {
 
 #[test]
 fn the_printed_rerun_command_runs_that_case_alone() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     fs::rename(lab.folder.join("inventory/hosts.yaml"), lab.folder.join("Jo's hosts.yaml"))
         .unwrap();
     let mut scenario = exiting(&[0, 7]);
@@ -118,7 +112,7 @@ fn the_printed_rerun_command_runs_that_case_alone() {
 
 #[test]
 fn out_never_overwrites_a_run_and_the_folder_can_be_moved() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     lab.write("test.yaml", exiting(&[0]).to_string());
     let run = || lab.harness(&["run", "test.yaml", "--out", "deep/nightly"]).output().unwrap();
     let read = |folder: &str| fs::read(lab.folder.join(folder).join("run.json")).unwrap();
@@ -138,7 +132,7 @@ fn out_never_overwrites_a_run_and_the_folder_can_be_moved() {
 
 #[test]
 fn one_failing_attempt_fails_a_repeated_case_and_keeps_its_output() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     let tally = lab.folder.join("tally");
     let mut scenario =
         shell(&format!("echo >>{tally}; n=$(wc -l <{tally}); echo attempt $n; [ $n != 2 ]"));
@@ -156,7 +150,7 @@ fn one_failing_attempt_fails_a_repeated_case_and_keeps_its_output() {
 
 #[test]
 fn a_plan_runs_nothing_and_gives_the_ids_and_commands_of_the_run() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     let mark = lab.folder.join("ran");
     let mut scenario = shell(&format!("touch {mark}"));
     scenario["matrix"]["transport"] = json!(["sm", "mx/mtl"]);
@@ -231,7 +225,7 @@ fn a_mistake_exits_2_with_its_place_and_touches_no_host() {
 
 #[test]
 fn junit_attaches_files_that_exist_relative_to_the_workspace() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     let run = lab.run(misbehaving(&["segv"]));
     let attachments = || -> Vec<String> {
         let junit = fs::read_to_string(run.folder.join("junit.xml")).unwrap();
@@ -257,7 +251,7 @@ fn junit_attaches_files_that_exist_relative_to_the_workspace() {
 
 #[test]
 fn logs_go_to_standard_error_and_only_when_asked_for() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     lab.write("test.yaml", exiting(&[0]).to_string());
     let log = |flags: &[&str]| {
         let output = lab.harness(&["run", "test.yaml"]).args(flags).output().unwrap();
@@ -277,7 +271,7 @@ fn logs_go_to_standard_error_and_only_when_asked_for() {
 
 #[test]
 fn an_answer_that_cannot_be_written_is_no_success() {
-    let lab = local_lab();
+    let lab = Lab::local(&["mpich"]);
     assert_eq!(lab.run(shell("true").to_string()).status, 0);
     for command in [["report", "results/latest"], ["plan", "test.yaml"]] {
         let full = fs::File::options().write(true).open("/dev/full").unwrap();

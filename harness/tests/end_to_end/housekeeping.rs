@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::gate::{Gates, Running};
-use crate::lab::{Lab, checkout, installs, printed, succeed};
+use crate::lab::{Lab, checkout, printed, succeed};
 
 /// A copy of the stored run that started in `year`.
 fn store(lab: &Lab, name: &str, year: u32) {
@@ -53,8 +53,7 @@ fn prune_goes_by_age_and_number_and_a_dry_run_removes_nothing() {
 
 #[test]
 fn prune_leaves_whatever_is_still_needed_or_is_no_run() {
-    let lab = Lab::empty();
-    lab.inventory(json!({"here": lab.local_host("here", installs(&["mpich"]))}));
+    let lab = Lab::local(&["mpich"]);
     let stored = ["old", "base", "marked", "linked", "signed", "shared", "retried", "../outside"];
     stored.into_iter().zip(2001..).for_each(|(name, year)| store(&lab, name, year));
     lab.write("results/marked/keep", "release 4.2\n");

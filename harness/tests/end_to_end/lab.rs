@@ -105,6 +105,13 @@ impl Lab {
         Self { folder: guard.path().to_owned().try_into().unwrap(), scratch: Arc::new(guard) }
     }
 
+    /// One host, `here`: this machine without SSH, so its ranks inherit whatever `harness` is started under.
+    pub fn local(names: &[&str]) -> Self {
+        let lab = Self::empty();
+        lab.inventory(json!({"here": lab.local_host("here", installs(names))}));
+        lab
+    }
+
     /// One host, `box`, which is this machine through a real sshd.
     pub fn over_ssh(names: &[&str]) -> Self {
         let lab = Self::empty();

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{DEBIANS, Run, assert_case, checkout, install};
-use crate::transports::local_lab;
+use crate::lab::{DEBIANS, Lab, Run, assert_case, checkout, install};
 
 /// The first explanation of a case's signature.
 pub fn pattern_of<'a>(run: &'a Run, signature: &Value) -> &'a Value {
@@ -17,7 +16,7 @@ fn explain_external32(installs: &[&str]) -> Option<(Value, String)> {
     installs.iter().try_for_each(|name| install(name).map(drop))?;
     let scenario = checkout("scenarios/portability.yaml");
     let run =
-        local_lab(installs).run_with(&[scenario.as_str(), "--only", "program=external32-int"]);
+        Lab::local(installs).run_with(&[scenario.as_str(), "--only", "program=external32-int"]);
     let pattern = pattern_of(&run, &run.case(&[("mpi", "mpich-s390x")])["signature"]);
     let text = pattern["text"].as_str().unwrap();
     let junit = std::fs::read_to_string(run.folder.join("junit.xml")).unwrap();
@@ -44,7 +43,7 @@ fn mpichs_external32_fault_follows_the_byte_order() {
 
 #[test]
 fn an_injected_fault_in_the_probes_follows_its_variable() {
-    let lab = local_lab(&["mpich"]);
+    let lab = Lab::local(&["mpich"]);
     let run = lab.run(json!({
         "matrix": {"program": ["latency", "alignment", "thresholds"]},
         "vars": {"limit": [1024, 8192]},
@@ -70,7 +69,7 @@ fn an_injected_fault_in_the_probes_follows_its_variable() {
 #[test]
 #[ignore = "slow: lab/test --full"]
 fn without_their_hardware_the_scenarios_run_their_controls_and_skip_the_rest() {
-    let lab = local_lab(DEBIANS);
+    let lab = Lab::local(DEBIANS);
     for (name, control, lacking) in [
         ("sparc64-alignment", "alignment", "for sparc64"),
         ("mx-32bit", "netpipe-short", "no MX device"),

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{assert_case, checkout, install, line_of};
-use crate::transports::{case_of, local_lab, run_all, run_denied, write_all};
+use crate::lab::{Lab, assert_case, checkout, install, line_of};
+use crate::transports::{case_of, run_all, run_denied, write_all};
 
 /// A scenario whose ranks all store a word at an odd address.
 pub fn misaligned_store() -> Value {
@@ -30,7 +30,7 @@ fn every_probe_passes_on_a_right_mpi_and_fails_under_its_injected_fault() {
     if install("mvapich").is_none() {
         return;
     }
-    let lab = local_lab(&["mvapich"]);
+    let lab = Lab::local(&["mvapich"]);
     let run = lab.run_with(&[checkout("scenarios/portability.yaml").as_str()]);
     for case in run.cases() {
         assert_case(case, "passed", &[]);
@@ -68,7 +68,7 @@ fn every_probe_passes_on_a_right_mpi_and_fails_under_its_injected_fault() {
 
 #[test]
 fn the_debugger_probe_names_the_step_that_fails() {
-    let lab = local_lab(&["mpich"]);
+    let lab = Lab::local(&["mpich"]);
     let run = run_denied(&lab, &[], &write_all(&lab, [json!({"matrix": {"program": "debugger"}})]));
     assert_case(run.case(&[]), "failed", &["attach"]);
     assert_eq!(failed_checks(run.case(&[])), ["attach", "attach"]);
@@ -82,7 +82,7 @@ fn portability_finds_the_real_external32_faults_and_no_others() {
         ("openmpi", "external32-long-double", "pack-long-double"),
         ("openmpi5", "external32-long-double", "pack-long-double"),
     ];
-    let lab = local_lab(&["mpich", "mpich-s390x", "mpich-i386", "openmpi", "openmpi5"]);
+    let lab = Lab::local(&["mpich", "mpich-s390x", "mpich-i386", "openmpi", "openmpi5"]);
     let scenario = checkout("scenarios/portability.yaml");
     let only = ["--only", "program=external32-int", "--only", "program=external32-long-double"];
     let run = lab.run_with(&[&[scenario.as_str()], only.as_slice()].concat());
@@ -102,7 +102,7 @@ fn portability_finds_the_real_external32_faults_and_no_others() {
 fn a_sanitized_build_finds_on_x86_the_store_that_sparc_would_trap() {
     let mut sanitized = misaligned_store();
     sanitized["sanitize"] = json!("alignment");
-    let run = run_all(&local_lab(&["mpich"]), [misaligned_store(), sanitized]);
+    let run = run_all(&Lab::local(&["mpich"]), [misaligned_store(), sanitized]);
     assert_case(case_of(&run, 0), "passed", &[]);
     assert_case(case_of(&run, 1), "failed", &["misaligned address", &at_the_misaligned_store()]);
 }

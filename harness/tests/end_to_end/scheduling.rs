@@ -70,8 +70,7 @@ fn a_timed_case_has_its_host_to_itself() {
 /// Ranks that end together may each see that they were the last, and a failed one tells nobody.
 #[test]
 fn each_launch_is_logged_as_ended_once() {
-    let lab = Lab::empty();
-    lab.inventory(json!({"here": lab.local_host("here", installs(&["mpich"]))}));
+    let lab = Lab::local(&["mpich"]);
     for (code, repeat) in [("true", 30), ("false", 1)] {
         let mut scenario = crate::hosts::shell(code);
         (scenario["repeat"], scenario["matrix"]["ranks"]) = (json!(repeat), json!(2));
@@ -153,8 +152,7 @@ try:
         print(os.wait())
 except ChildProcessError:
     pass";
-    let lab = Lab::empty();
-    lab.inventory(json!({"here": lab.local_host("here", installs(&["mpich"]))}));
+    let lab = Lab::local(&["mpich"]);
     let mut scenario = crate::hosts::shell("true");
     scenario["repeat"] = json!(30);
     lab.write("test.yaml", scenario.to_string());

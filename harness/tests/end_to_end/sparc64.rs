@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::architectures::{assert_hang_is_located, at_the_null_store};
 use crate::lab::{Lab, assert_case, checkout, hanging, install, installs, misbehaving, succeed};
 use crate::probes::{at_the_misaligned_store, misaligned_store};
-use crate::transports::{local_lab, run_all};
+use crate::transports::run_all;
 
 /// Stands for systemd's collector and its `coredumpctl --output=FILE dump PID`.
 const FAKE_SYSTEMD: &str = r#"mkdir -p /usr/lib/systemd /tmp/journal && cd /usr/lib/systemd
@@ -155,7 +155,7 @@ fn sparc64_under_qemu_user_has_its_faults_but_no_core_and_says_so() {
         return;
     }
     let external32 = json!({"matrix": {"program": "external32"}});
-    let run = run_all(&local_lab(&["mpich-sparc64"]), [misaligned_store(), external32]);
+    let run = run_all(&Lab::local(&["mpich-sparc64"]), [misaligned_store(), external32]);
     assert_case(run.case(&[("program", "external32")]), "failed", &["02 01 00 00"]);
     let store = run.case(&[("program", "store")]);
     assert_case(store, "crashed", &["SIGBUS"]);

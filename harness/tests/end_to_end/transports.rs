@@ -51,13 +51,6 @@ pub fn run_all(lab: &Lab, scenarios: impl IntoIterator<Item = Value>) -> Run {
     lab.run_with(&files.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
-/// This machine without SSH, so that its ranks inherit whatever `harness` is started under.
-pub fn local_lab(names: &[&str]) -> Lab {
-    let lab = Lab::empty();
-    lab.inventory(json!({"here": lab.local_host("here", installs(names))}));
-    lab
-}
-
 /// Runs scenarios under `deny-ptrace` with these options.
 pub fn run_denied(lab: &Lab, options: &[&str], files: &[String]) -> Run {
     let deny = lab.folder.join("deny-ptrace");
@@ -125,7 +118,7 @@ fn taking_the_single_copy_away_leaves_open_mpi_its_one_sided_operations() {
     }
     let one_sided = |matrix| json!({"matrix": matrix, "sizes": {"max": 64}});
     let run = run_all(
-        &local_lab(&["openmpi-i386", "openmpi-s390x"]),
+        &Lab::local(&["openmpi-i386", "openmpi-s390x"]),
         [
             one_sided(json!({"program": "onesided", "mpi": "openmpi-i386", "transport": "tcp"})),
             one_sided(json!({"program": "onesided", "mpi": "openmpi-s390x"})),
@@ -136,7 +129,7 @@ fn taking_the_single_copy_away_leaves_open_mpi_its_one_sided_operations() {
 
 #[test]
 fn a_single_copy_that_no_message_needed_is_only_forced() {
-    let run = local_lab(DEBIANS).run(large_messages("*", "cma", json!({"sizes": {"max": 8}})));
+    let run = Lab::local(DEBIANS).run(large_messages("*", "cma", json!({"sizes": {"max": 8}})));
     assert_eq!(run.status, 0);
     for case in run.cases() {
         assert_proof(case, "forced", "no message is known to have been large enough");
@@ -179,7 +172,7 @@ fn a_setting_that_silently_changes_the_transport_fails_the_case() {
     let scenarios = fall_backs
         .iter()
         .map(|(mpi, transport, more, _)| large_messages(mpi, *transport, more.clone()));
-    let run = run_all(&local_lab(&["openmpi", "mpich", "mvapich"]), scenarios);
+    let run = run_all(&Lab::local(&["openmpi", "mpich", "mvapich"]), scenarios);
     assert_eq!(run.status, 1);
     for (index, (.., evidence)) in fall_backs.iter().enumerate() {
         assert_proof(case_of(&run, index), "fell_back", evidence);
@@ -188,7 +181,7 @@ fn a_setting_that_silently_changes_the_transport_fails_the_case() {
 
 #[test]
 fn cma_that_the_kernel_refuses_never_passes() {
-    let lab = local_lab(&["openmpi", "mpich", "intel"]);
+    let lab = Lab::local(&["openmpi", "mpich", "intel"]);
     let run =
         run_denied(&lab, &["--cma"], &write_all(&lab, [large_messages("*", "cma", json!({}))]));
     assert_proof(run.case(&[("mpi", "openmpi")]), "fell_back", "every CMA call failed");
@@ -199,7 +192,7 @@ fn cma_that_the_kernel_refuses_never_passes() {
 
 #[test]
 fn what_an_mpi_would_ignore_is_skipped_with_every_unmet_need() {
-    let lab = local_lab(DEBIANS);
+    let lab = Lab::local(DEBIANS);
     let run = lab.run(large_messages("*", ["knem", "mx"].as_slice(), json!({})));
     assert_eq!(run.status, 4, "{}", run.printed);
     let has_knem = run.json["hosts"][0]["devices"]["knem"] != "absent";
@@ -216,7 +209,7 @@ fn what_an_mpi_would_ignore_is_skipped_with_every_unmet_need() {
 
 #[test]
 fn a_port_that_carries_nothing_fails_openib_and_knems_counters_are_kept() {
-    let lab = local_lab(&["openmpi"]);
+    let lab = Lab::local(&["openmpi"]);
     let counting = script(&lab, "count", "echo 'Requests processed (total) : 9' >/dev/knem");
     write_all(
         &lab,
