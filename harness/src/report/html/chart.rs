@@ -10,7 +10,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::numbers;
+use super::{Bounded, numbers};
 
 /// In pixels, from the low end of each axis to its high end.
 const ACROSS: Range<f64> = 46.0..366.0;
@@ -49,7 +49,7 @@ pub struct Drawing {
     ratio_ticks: Vec<Tick>,
     series: Vec<Series>,
     baseline_names: Vec<String>,
-    readouts: Vec<Readout>,
+    readouts: Bounded<Readout>,
 }
 
 type Tick = (f64, String);
@@ -73,12 +73,20 @@ struct Line {
     markers: Vec<Pixel>,
 }
 
-/// A strip of the chart whose tooltip gives every curve's value at one size.
+/// Every curve's value at one size: a row of the table under the chart, which the page's script also reads.
 #[derive(Serialize)]
 struct Readout {
-    left: f64,
-    width: f64,
-    text: String,
+    x: f64,
+    size: u64,
+    /// One for each curve.
+    readings: Vec<Option<Reading>>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+struct Reading {
+    value: f64,
+    baseline: Option<f64>,
+    change: Option<String>,
 }
 
 /// Maps logarithms to pixels.
@@ -134,13 +142,11 @@ impl Curve {
         out.chain(self.spread.iter().rev().map(|(size, _, high)| (*size, *high))).collect()
     }
 
-    fn readout(&self, size: u64) -> Option<String> {
+    fn reading(&self, size: u64) -> Option<Reading> {
         let at = |points: &[(u64, f64)]| Some(points.iter().find(|point| point.0 == size)?.1);
-        let value = at(&self.points)?;
-        let against = at(&self.baseline).and_then(|base| {
-            Some(format!(" ({} from {})", numbers::change(value, base)?, numbers::figure(base)))
-        });
-        Some(format!("{}: {}{}", self.label, numbers::figure(value), against.unwrap_or_default()))
+        let (value, baseline) = (at(&self.points)?, at(&self.baseline));
+        let change = baseline.and_then(|base| numbers::change(value, base));
+        Some(Reading { value, baseline, change })
     }
 }
 
@@ -210,23 +216,20 @@ fn ratio_axis(farthest_log: f64) -> (Scale, Vec<Tick>) {
     (scale, ticks)
 }
 
-fn readouts(curves: &[Curve], scale: &Scale) -> Vec<Readout> {
+fn readouts(curves: &[Curve], scale: &Scale) -> Bounded<Readout> {
     let sizes = curves.iter().flat_map(|curve| &curve.points).map(|point| point.0);
     let mut sizes = sizes.sorted().dedup().collect_vec();
+    let count = sizes.len();
     // NetPIPE also measures just above and below each size.
-    if sizes.len() > MOST_READOUTS && sizes.iter().any(|size| size.is_power_of_two()) {
+    if count > MOST_READOUTS && sizes.iter().any(|size| size.is_power_of_two()) {
         sizes.retain(|size| size.is_power_of_two());
     }
-    let sizes = thinned(&sizes, MOST_READOUTS).copied().collect_vec();
-    let centres = sizes.iter().map(|size| scale.pixel((*size as f64).log2()));
-    let between = centres.tuple_windows().map(|(left, right)| to_tenths(left.midpoint(right)));
-    let edges = [ACROSS.start].into_iter().chain(between).chain([ACROSS.end]).tuple_windows();
-    let readouts = sizes.iter().zip(edges).map(|(&size, (left, right))| {
-        let values = curves.iter().filter_map(|curve| curve.readout(size));
-        let text = [numbers::bytes(size)].into_iter().chain(values).join("\n");
-        Readout { left, width: to_tenths(right - left), text }
+    let readouts = thinned(&sizes, MOST_READOUTS).map(|&size| Readout {
+        x: scale.pixel((size as f64).log2()),
+        size,
+        readings: curves.iter().map(|curve| curve.reading(size)).collect(),
     });
-    readouts.collect()
+    Bounded::new(readouts.collect(), count)
 }
 
 pub fn extent(values: impl Iterator<Item = f64>) -> Range<f64> {

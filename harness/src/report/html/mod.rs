@@ -45,6 +45,8 @@ const TEMPLATES: [(&str, &str); 10] = [
     ("hosts.html", include_str!("page/hosts.html")),
 ];
 
+const SCRIPT: &str = concat!(include_str!("page/report.js"), include_str!("page/charts.js"));
+
 /// The part of a list that is drawn.
 #[derive(Serialize)]
 struct Bounded<T> {
@@ -63,7 +65,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     let catalogue = Catalogue::of(overview)?;
     let page = context! {
         style => Value::from_safe_string(include_str!("page/report.css").into()),
-        script => Value::from_safe_string(include_str!("page/report.js").into()),
+        script => Value::from_safe_string(SCRIPT.into()),
         marks => Serde(marks::all()),
         header => Serde(&run.header),
         started => numbers::moment(run.header.started),

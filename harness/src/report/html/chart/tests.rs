@@ -31,7 +31,8 @@ fn a_ratio_is_drawn_where_both_runs_have_the_size() {
     assert_eq!(drawing.series[0].ratio.points, "46,238 206,208");
     assert_eq!(labels(&drawing.ratio_ticks), "×2 base ×0.5");
     assert_eq!(labels(&drawing.value_ticks), "2 5 10");
-    assert_eq!(drawing.readouts[1].text, "2\u{a0}B\na: 6.00 (+100.0% from 3.00)");
+    let doubled = Reading { value: 6.0, baseline: Some(3.0), change: numbers::change(6.0, 3.0) };
+    assert_eq!(drawing.readouts.shown[1].readings, [Some(doubled)]);
 }
 
 #[test]
