@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::job::LaunchBuilder;
+use super::job::{ANOTHER_TRANSPORT, LaunchBuilder};
 use super::pattern::Pattern;
 use super::proof::Evidence;
 use super::transport::{Memory, Network, Route};
@@ -109,7 +109,10 @@ fn choose_memory(draft: &mut LaunchBuilder, memory: Memory) {
             draft.env("I_MPI_SHM_CMA", "2");
             draft.env("I_MPI_SHM_CMA_THRESHOLD", "16384");
         }
-        _ => draft.refuse(&format!("has no setting that selects {}", Route::Memory(memory))),
+        _ => draft.refuse(
+            &format!("has no setting that selects {}", Route::Memory(memory)),
+            ANOTHER_TRANSPORT,
+        ),
     }
 }
 
@@ -118,13 +121,13 @@ fn choose_network(draft: &mut LaunchBuilder, network: Network) -> &'static str {
     let release = draft.build.release();
     match network {
         Network::Tcp | Network::Openib if release < ONLY_OFI_SINCE => return old_fabric(network),
-        Network::Mx(_) => draft.refuse("has no mx"),
+        Network::Mx(_) => draft.refuse("has no mx", ANOTHER_TRANSPORT),
         Network::Ucx(_) if release >= ONLY_OFI_SINCE => {
-            draft.refuse("reaches UCX only through libfabric, as ofi/mlx");
+            draft.refuse("reaches UCX only through libfabric", "use ofi/mlx");
         }
-        Network::Ucx(_) => draft.refuse("has no ucx"),
+        Network::Ucx(_) => draft.refuse("has no ucx", ANOTHER_TRANSPORT),
         Network::Ofi(_) if release < OFI_SINCE => {
-            draft.refuse(&format!("has no ofi, which came in {OFI_SINCE}"))
+            draft.refuse(&format!("has no ofi, which came in {OFI_SINCE}"), "use a later release")
         }
         Network::Tcp | Network::Openib | Network::Ofi(_) => {
             if let Some(provider) = libfabric::require_provider(draft, network) {

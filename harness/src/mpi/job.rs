@@ -9,6 +9,10 @@ use super::transport::{Memory, Network, Route};
 use super::version::Feature;
 use crate::model::{Devices, MpiBuild};
 
+/// The usual remedies for a transport that a build lacks, and for one that no build of its kind has.
+pub(super) const ANOTHER_BUILD: &str = "use a build that has it";
+pub(super) const ANOTHER_TRANSPORT: &str = "choose another transport for it";
+
 /// A job to launch.
 #[derive(Default)]
 pub struct JobSpec<'a> {
@@ -120,7 +124,7 @@ impl JobSpec<'_> {
                     .push(format!("no two ranks share a node, so {first} would carry nothing (use more ranks than nodes)"));
             }
             (false, true) if !self.spans_nodes() => obstacles.push(format!(
-                "{transport} needs two nodes: on one, shared memory would carry everything"
+                "{transport} needs two nodes: on one, shared memory would carry everything (use `nodes: 2`)"
             )),
             _ => {}
         }
@@ -180,8 +184,8 @@ impl<'a> LaunchBuilder<'a> {
     }
 
     /// Notes an unmet need. The sentence is the build's name followed by `predicate`.
-    pub fn refuse(&mut self, predicate: &str) {
-        self.unmet.push(format!("{} {predicate}", self.build.title()));
+    pub fn refuse(&mut self, predicate: &str, remedy: &str) {
+        self.unmet.push(format!("{} {predicate} ({remedy})", self.build.title()));
     }
 
     /// Notes that the build lacks a feature, if it does, and whether a rebuild could help.
@@ -195,16 +199,19 @@ impl<'a> LaunchBuilder<'a> {
             self.unmet
                 .push(format!("{family} removed {title} in {removed} (use an earlier release)"));
         } else if let Some(added) = feature.added.filter(|added| release < *added) {
-            self.refuse(&format!("has no {title}, which came in {added}"));
+            self.refuse(&format!("has no {title}, which came in {added}"), "use a later release");
         } else {
-            self.refuse(&format!("was built without {title} (use a build that has it)"));
+            self.refuse(&format!("was built without {title}"), ANOTHER_BUILD);
         }
     }
 
     /// For an MPI whose ranks do not ask Yama to let their peers read them.
     pub fn require_unrestricted_ptrace(&mut self) {
         if self.devices.ptrace_scope == Some(1) && !self.job.as_root {
-            self.refuse("needs kernel.yama.ptrace_scope 0 for cma, and the host has 1");
+            self.refuse(
+                "needs kernel.yama.ptrace_scope 0 for cma, and the host has 1",
+                "set it to 0",
+            );
         }
     }
 
@@ -216,7 +223,7 @@ impl<'a> LaunchBuilder<'a> {
             self.unmet.extend(self.job.obstacles(transport));
         }
         if self.job.uses_real_interfaces && self.devices.interfaces.is_empty() {
-            self.unmet.push("the host has no IPv4 interface but loopback".into());
+            self.unmet.push("the host has no IPv4 interface but loopback (bring one up)".into());
         }
         if self.job.attaches_a_debugger {
             let scope = self.devices.scope_that_forbids_ptrace(self.job.as_root);

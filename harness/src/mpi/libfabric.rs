@@ -28,7 +28,10 @@ pub(super) fn require_provider(
     let provider = pin(network)?;
     let are_known = draft.build.components.iter().any(|component| component.starts_with("ofi:"));
     if are_known && !draft.build.has(&format!("ofi:{provider}")) {
-        draft.refuse(&format!("sends through a libfabric that has no {provider} provider"));
+        draft.refuse(
+            &format!("sends through a libfabric that has no {provider} provider"),
+            "install one that has it",
+        );
     }
     Some(provider)
 }

@@ -1,6 +1,6 @@
 //! MVAPICH, launched by Hydra. 2.x adds channels of its own to MPICH's ch3; 3 and 4 build on ch4.
 
-use super::job::LaunchBuilder;
+use super::job::{ANOTHER_TRANSPORT, LaunchBuilder};
 use super::pattern::Pattern;
 use super::transport::{Memory, Network, Route};
 use super::version::{Feature, Version};
@@ -108,7 +108,10 @@ fn require(draft: &mut LaunchBuilder, route: Route) {
         Route::Memory(Memory::Cma) if is_mrail => draft.require(&CMA),
         _ => {
             let device = draft.build.device.as_deref().unwrap_or_default();
-            draft.refuse(&format!("has the {device} device, in which {route} cannot be chosen"));
+            draft.refuse(
+                &format!("has the {device} device, in which {route} cannot be chosen"),
+                ANOTHER_TRANSPORT,
+            );
         }
     }
 }

@@ -46,7 +46,10 @@ pub(super) fn restrict(
     let verbs = network.filter(|network| network.needs_rdma_port()).map(|_| "ib");
     for module in single_copy.into_iter().chain(verbs) {
         if !has_module(draft.build, module) {
-            draft.refuse(&format!("sends through a UCX that was built without {module} (install UCX's {module} module)"));
+            draft.refuse(
+                &format!("sends through a UCX that was built without {module}"),
+                &format!("install UCX's {module} module"),
+            );
         }
     }
 

@@ -63,7 +63,7 @@ impl<'a> Asked<'a> {
 
     /// For an architecture whose name gives a word size that the matrix does not have.
     pub fn outside_bits(self) -> Choice<'a> {
-        let reason = "`arch` asks for this word size, but `bits` does not list it";
+        let reason = "`arch` asks for this word size, but `bits` does not list it (add it there)";
         self.unserved(None, Verdict::Skipped, reason.into())
     }
 

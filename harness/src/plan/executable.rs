@@ -119,11 +119,17 @@ pub fn resolve(
             Ok(Resolved { markers, ..resolved })
         }
         ProgramKind::Abi => Err(format!("{} is not launched", program.name)),
-        ProgramKind::Command(_) if other.is_some() => {
-            Err(format!("{} is a command, so {} cannot build it", program.name, maker.name))
-        }
+        ProgramKind::Command(_) if other.is_some() => Err(format!(
+            "{} is a command, so {} cannot build it (give it a `source`, or leave `built_with` out)",
+            program.name, maker.name
+        )),
         ProgramKind::Command(command) => {
-            let missing = |name| format!("there is no command {name} on {}", host.name);
+            let missing = |name| {
+                format!(
+                    "there is no command {name} on {} (install it, or give its path)",
+                    host.name
+                )
+            };
             let find = |name| install.commands.get(&name).ok_or_else(|| missing(name));
             let found = program.executable(cell.portion.suite_test()).map(find).transpose()?;
             let of_test = of_test.map(|path| Command::Words(vec![Template::fixed(path)]));
@@ -141,7 +147,10 @@ pub fn resolve(
                 && !variant.owns(found.library.as_ref())
                 && let Some(other) = host.installs.iter().find(is_its_own)
             {
-                return Err(format!("{path} is linked against {}, not {name}", other.name));
+                return Err(format!(
+                    "{path} is linked against {}, not {name} (name it in `mpi` to try it anyway)",
+                    other.name
+                ));
             }
             let launch_mismatch = for_another_machine(found, install, variant);
             let notes = mismatch(found, install, variant).into_iter().collect();
@@ -177,7 +186,7 @@ pub fn abi_pair(
     let (_, built, run) = side_by_side(old, install, variant)?;
     if built.path == run.path {
         return Err(format!(
-            "{} and {} are one install, with {}",
+            "{} and {} are one install, with {} ({advice})",
             old.name, install.name, run.path
         ));
     }
@@ -193,11 +202,15 @@ fn side_by_side(
     let (name, runner) = (&builder.name, &install.name);
     let made = Variant::new(builder, variant.target.map(|target| target.bits))?;
     if made.target != variant.target {
-        return Err(format!("{name} builds for another machine than {runner}"));
+        return Err(format!(
+            "{name} builds for another machine than {runner} (name another install in `built_with`)"
+        ));
     }
     match made.library.clone().zip(variant.library.clone()) {
         Some((built, run)) => Ok((made, built, run)),
-        None => Err(format!("{name} and {runner} do not both have a shared MPI library")),
+        None => Err(format!(
+            "{name} and {runner} do not both have a shared MPI library (build both with --enable-shared)"
+        )),
     }
 }
 

@@ -256,9 +256,10 @@ impl<'a> PlanContext<'a> {
                 Err((Verdict::Error, format!("cannot use {name}: {error}")))
             }
             Some(facts) => Ok(facts),
-            None => {
-                Err((Verdict::Skipped, format!("there is no {name}: the partition is too small")))
-            }
+            None => Err((
+                Verdict::Skipped,
+                format!("there is no {name}: the partition is too small (ask for fewer nodes)"),
+            )),
         }
     }
 }

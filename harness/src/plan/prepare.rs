@@ -285,15 +285,18 @@ impl<'a> Cell<'a> {
         // A suite's tests have rank counts of their own.
         let count = if self.portion.stands_for_a_suite() { count.min(self.ranks) } else { count };
         if self.ranks < count {
-            return Err(format!("{} ranks cannot fill {count} nodes", self.ranks));
+            return Err(format!("{} ranks cannot fill {count} nodes (use more ranks)", self.ranks));
         }
         for host in self.world.reached_among(&place.hosts) {
             let Some(own) = host.install(&install.name).filter(|own| own.error.is_none()) else {
-                return Err(format!("{} has no working {}", host.name, install.name));
+                return Err(format!(
+                    "{} has no working {} (`harness doctor` says why)",
+                    host.name, install.name
+                ));
             };
             if own.target != install.target {
                 return Err(format!(
-                    "{} on {} is for another machine, and one job cannot mix them",
+                    "{} on {} is for another machine, and one job cannot mix them (use nodes of one kind)",
                     own.name, host.name
                 ));
             }
@@ -355,14 +358,14 @@ impl<'a> Cell<'a> {
         {
             if mca.iter().any(|(given, _)| given == name) {
                 return Err(format!(
-                    "this test sets the MCA parameter {name}, and so does the scenario"
+                    "this test sets the MCA parameter {name}, and so does the scenario (take it out of `mca`)"
                 ));
             }
             mca.push((name.clone(), value.clone()));
         }
         if self.start() == Start::AsItIs && install.emulated {
             return Err(
-                "this test's command is not the launcher, so it cannot run under an emulator"
+                "this test's command is not the launcher, so it cannot run under an emulator (use a real machine)"
                     .into(),
             );
         }

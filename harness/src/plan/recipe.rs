@@ -73,7 +73,10 @@ pub fn program(
 ) -> Result<Recipe, String> {
     let sanitizers = sanitizer_flags(sanitize);
     if let Some(Err(why)) = builder.samples.get(&sanitizers).filter(|_| !sanitize.is_empty()) {
-        return Err(format!("{} cannot build with {}: {why}", builder.name, sanitizers[0]));
+        return Err(format!(
+            "{} cannot build with {}: {why} (install the sanitizer's library)",
+            builder.name, sanitizers[0]
+        ));
     }
     let executable = sources.steps.executable(params).unwrap_or("program".into());
     let flags = [variant.flags.clone(), sanitizers].concat();
@@ -124,11 +127,11 @@ pub fn builder<'a>(
     if let Some((host_name, name)) = &install.entry.build_with {
         let named = others.find(|(_, host, other)| host.name == *host_name && other.name == *name);
         let (index, _, other) = named
-            .ok_or(format!("`build_with` names {name} on {host_name}, which is not to be had"))?;
+            .ok_or(format!("`build_with` names {name} on {host_name}, which is not to be had (check it with `harness doctor`)"))?;
         return match other.compiler_problem() {
             Some(trouble) => Err(trouble),
             None if other.target != install.target => Err(format!(
-                "{name} on {host_name} builds for another machine than {}",
+                "{name} on {host_name} builds for another machine than {} (name another in `build_with`)",
                 install.name
             )),
             None => Ok((index, other)),
@@ -144,8 +147,9 @@ pub fn builder<'a>(
     let twin = others.find(|(_, _, other)| {
         other.compiler_problem().is_none() && identity(other) == identity(install)
     });
-    twin.map(|(index, _, other)| (index, other))
-        .ok_or(format!("{trouble}, and no other host can build for it"))
+    twin.map(|(index, _, other)| (index, other)).ok_or(format!(
+        "{trouble}, and no other host can build for it (install a compiler, or set `build_with`)"
+    ))
 }
 
 impl Recipe {

@@ -108,7 +108,7 @@ fn declined(attempt: &AttemptEvidence) -> Option<Judgement> {
         && attempt.job.launcher_output.contains("not enough slots")
     {
         let reason = format!(
-            "the launcher needs a core for each rank by default, and the host has fewer than {}",
+            "the launcher needs a core for each rank by default, and the host has fewer than {} (use fewer ranks)",
             attempt.ranks
         );
         return Some(Judgement::new(Verdict::Skipped, reason));

@@ -52,6 +52,7 @@ fn choose_memory(draft: &mut LaunchBuilder, memory: Memory) {
         Memory::Plain if draft.build.has(KNEM.component) => {
             draft.refuse(
                 "was built to send large messages through knem, which cannot be turned off",
+                "use a build without knem",
             );
         }
         Memory::Plain => {}
@@ -65,7 +66,7 @@ fn choose_network(draft: &mut LaunchBuilder, network: Network) {
         Network::Tcp => TCP,
         Network::Openib => IB,
         Network::Mx(Some(MxLayer::Btl)) => {
-            return draft.refuse("has no BTL; its one path to MX is mx/mtl");
+            return draft.refuse("has no BTL", "its one path to MX is mx/mtl");
         }
         Network::Mx(_) => MX,
         Network::Ofi(_) => {
@@ -90,7 +91,7 @@ pub(super) fn require_as_of_mpich(draft: &mut LaunchBuilder, feature: Feature) {
 }
 
 fn refuse(draft: &mut LaunchBuilder, route: Route) {
-    draft.refuse(&format!("has the ch3 device, which has no {route}"));
+    draft.refuse(&format!("has the ch3 device, which has no {route}"), "use a build with ch4");
 }
 
 /// Before 3.1 only `MPICH_` is read. Later releases read it too, but let `MPIR_CVAR_` override it.

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::parameters::{is_set_by_user, mca};
-use crate::mpi::job::LaunchBuilder;
+use crate::mpi::job::{ANOTHER_BUILD, ANOTHER_TRANSPORT, LaunchBuilder};
 use crate::mpi::transport::{Memory, MxLayer, Network, Route};
 use crate::mpi::version::{Feature, Version};
 use crate::mpi::{libfabric, ucx};
@@ -140,6 +140,7 @@ fn connect_by_rdmacm(draft: &mut LaunchBuilder) {
     if are_schemes_known && !draft.build.has("cpc:rdmacm") {
         draft.refuse(
             "was built without rdmacm, which openib needs on the host's RoCE or iWARP port",
+            ANOTHER_BUILD,
         );
     }
     mca(draft, "btl_openib_receive_queues", "P,65536,64,48,32");
@@ -205,9 +206,10 @@ fn through_mtl(draft: &mut LaunchBuilder, mtl: &Feature) {
     require(draft, mtl);
     if let Some(memory) = draft.job.memory() {
         let (mtl, memory) = (name(mtl), Route::Memory(memory));
-        draft.refuse(&format!(
-            "cannot pair the {mtl} MTL with {memory}: an MTL carries every message"
-        ));
+        draft.refuse(
+            &format!("cannot pair the {mtl} MTL with {memory}: an MTL carries every message"),
+            &format!("leave {memory} out"),
+        );
     }
     mca(draft, "pml", "cm");
     mca(draft, "mtl", name(mtl));
@@ -215,7 +217,10 @@ fn through_mtl(draft: &mut LaunchBuilder, mtl: &Feature) {
     // pt2pt sends one-sided operations through the MTL, where rdma would take a BTL.
     exclude(draft, "osc", if draft.build.has("osc:pt2pt") { &["ucx", "rdma"] } else { &["ucx"] });
     if draft.job.is_one_sided && draft.build.release() >= Version(5, 0, 0) {
-        draft.refuse(&format!("cannot send one-sided operations through the {} MTL", name(mtl)));
+        draft.refuse(
+            &format!("cannot send one-sided operations through the {} MTL", name(mtl)),
+            ANOTHER_TRANSPORT,
+        );
     }
 }
 
@@ -225,7 +230,10 @@ fn require(draft: &mut LaunchBuilder, feature: &Feature) {
         draft.require(feature);
     } else if !["btl:tcp", "btl:sm", "btl:vader"].contains(&feature.component) {
         let title = feature.title;
-        draft.refuse(&format!("has no ompi_info to say whether it was built with {title}"));
+        draft.refuse(
+            &format!("has no ompi_info to say whether it was built with {title}"),
+            "install it beside the launcher",
+        );
     }
 }
 

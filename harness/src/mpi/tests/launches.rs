@@ -111,7 +111,7 @@ fn what_a_build_lacks_is_refused() {
         ("openmpi-4.1", "knem", "Open MPI 4.1.4 was built without knem"),
         ("openmpi-4.1", "mx/btl", "Open MPI removed the mx BTL in 1.7"),
         ("openmpi-5.0", "openib", "Open MPI removed openib in 5.0"),
-        ("mpich-1.4", "mx/btl", "MPICH 1.4.1p1 has no BTL; its one path to MX is mx/mtl"),
+        ("mpich-1.4", "mx/btl", "MPICH 1.4.1p1 has no BTL"),
         ("mpich-1.4", "knem", "MPICH 1.4.1p1 was built without knem"),
         ("mpich-4.0-ch3", "knem", "MPICH removed knem in 3.4"),
         ("mpich-4.0-ch3", "cma", "MPICH 4.0.2 has the ch3 device, which has no cma"),
@@ -133,13 +133,14 @@ fn what_a_build_lacks_is_refused() {
     ] {
         let unmet = unmet(install, &equipped_host(), &job(Some(&transport(name))));
         assert_eq!(unmet.split(" (").next(), Some(expected));
+        assert!(unmet.ends_with(')'), "no remedy: {unmet}");
     }
     let ofi = transport("ofi/tcp");
     let one_sided = JobSpec { is_one_sided: true, ..job(Some(&ofi)) };
-    assert!(unmet("openmpi-5.0", &equipped_host(), &one_sided).ends_with("through the ofi MTL"));
+    assert!(unmet("openmpi-5.0", &equipped_host(), &one_sided).contains("through the ofi MTL ("));
     check("openmpi-4.1", &one_sided, "osc ^ucx,rdma");
     let plain_on_knem = unmet("mpich-3.0", &equipped_host(), &job(Some(&transport("sm"))));
-    assert!(plain_on_knem.ends_with("knem, which cannot be turned off"));
+    assert!(plain_on_knem.contains("knem, which cannot be turned off ("));
 }
 
 /// A build whose tool printed `new` in place of `old`.
