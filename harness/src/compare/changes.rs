@@ -70,7 +70,7 @@ fn fix(case: &CaseSummary, base: &CaseSummary) -> Change {
         .then(|| format!("; attempts that passed now: {}", case.attempts));
     let text =
         format!("in the base it {}: {}{}", base.verdict, base.reason, luck.unwrap_or_default());
-    Change::new(ChangeKind::Fix, case, text)
+    Change { fixed: base.signatures.all.clone(), ..Change::new(ChangeKind::Fix, case, text) }
 }
 
 /// What ran in the base and does not now, and the later run's other errors.

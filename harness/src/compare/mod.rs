@@ -55,7 +55,10 @@ pub struct Change {
     pub slowdowns: Vec<Slowdown>,
     /// The base did not run this case.
     #[serde(skip)]
-    is_new_case: bool,
+    pub is_new_case: bool,
+    /// For a fix, the signatures that the base had.
+    #[serde(skip)]
+    pub fixed: Vec<String>,
 }
 
 /// The kinds of change, with the most serious first.
@@ -116,7 +119,8 @@ impl Comparison {
 
 impl Change {
     fn of_run(kind: ChangeKind, title: String, text: String) -> Self {
-        Self { kind, case: None, title, text, slowdowns: Vec::new(), is_new_case: false }
+        let (slowdowns, fixed) = Default::default();
+        Self { kind, case: None, title, text, slowdowns, is_new_case: false, fixed }
     }
 
     fn new(kind: ChangeKind, case: &CaseSummary, text: String) -> Self {

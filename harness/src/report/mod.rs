@@ -2,7 +2,8 @@
 //!
 //! The formats are `summary` (the terminal), `junit`, `json`, `csv`, `markdown` and `html`. They share `conclusion`
 //! (the run's result), `outcome` and `labels` (a case's), `diagnosis` (the text about a failure), `groups` (which
-//! failures are alike) and `overview`. `host` describes a host, `points` and `trends` follow measurements and verdicts
+//! failures are alike), `novelty` (which are new) and `overview`.
+//! `host` describes a host, `points` and `trends` follow measurements and verdicts
 //! between runs, and `run_list` prints `list` and `prune`.
 
 pub mod conclusion;
@@ -15,6 +16,7 @@ pub mod json;
 mod junit;
 pub mod labels;
 pub mod markdown;
+mod novelty;
 pub mod outcome;
 mod overview;
 mod points;

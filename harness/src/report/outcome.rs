@@ -25,7 +25,7 @@ pub enum ShownVerdict {
 }
 
 impl ShownVerdict {
-    pub fn of(outcome: Outcome, proof: Option<Proof>) -> Self {
+    pub fn of(outcome: Outcome) -> Self {
         match outcome.verdict {
             verdict if verdict.is_failure() && outcome.is_known => Self::Known,
             Verdict::Crashed => Self::Crashed,
@@ -35,7 +35,7 @@ impl ShownVerdict {
             _ if outcome.pending => Self::Unfinished,
             Verdict::Error => Self::Error,
             Verdict::Skipped => Self::Skipped,
-            Verdict::Passed if proof == Some(Proof::Forced) => Self::Unproven,
+            Verdict::Passed if outcome.proof == Some(Proof::Forced) => Self::Unproven,
             Verdict::Passed => Self::Passed,
         }
     }

@@ -1,6 +1,7 @@
 //! What `report.html` and `summary.md` both say of a run: its result in words, what it could not prove, and which cases
 //! belong together. Cases are identified by their number in the plan.
 
+use std::collections::HashMap;
 use std::io;
 
 use indexmap::{IndexMap, IndexSet};
@@ -10,6 +11,7 @@ use serde::Serialize;
 use super::Findings;
 use super::conclusion::Conclusion;
 use super::groups::finding_key;
+use super::novelty::{Novelties, Novelty};
 use super::outcome::ShownVerdict;
 use crate::model::{CaseResult, PerfOutcome};
 use crate::store::Run;
@@ -22,8 +24,10 @@ pub struct Overview<'a> {
     pub ids: IndexSet<&'a str>,
     pub standings: Vec<ShownVerdict>,
     pub tally: Vec<(ShownVerdict, usize)>,
-    /// The cases of each finding. The most serious come first, and known issues last.
+    /// The cases of each finding. New findings come first and known issues last, and otherwise the most serious first.
     pub failures: Vec<Vec<usize>>,
+    /// Of each failing case that was compared with a base.
+    pub novelties: HashMap<usize, Novelty>,
     /// What was not proved, with the most serious first.
     pub gaps: Vec<Gap>,
     /// Whether some case was timed in pairs with another.
@@ -46,10 +50,12 @@ impl<'a> Overview<'a> {
         let run = &findings.run;
         let (mut standings, mut emulated, mut undecided) = (Vec::new(), 0, 0);
         let mut has_pairs = false;
+        let compared = findings.comparison.as_ref().map(|it| Novelties::new(run, it));
+        let mut novelties = HashMap::new();
         let (mut failures, mut gaps) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
         for (number, (case, (_, outcome))) in run.cases().zip(run.outcomes()).enumerate() {
             let case = case?;
-            let standing = ShownVerdict::of(outcome, case.proof);
+            let standing = ShownVerdict::of(outcome);
             standings.push(standing);
             emulated += usize::from(case.emulated && case.attempts > 0);
             if let Some(timing) = &case.timing {
@@ -59,18 +65,27 @@ impl<'a> Overview<'a> {
             }
             if case.verdict.is_failure() {
                 failures.entry(finding_key(&case)).or_default().push(number);
+                novelties.extend(compared.as_ref().and_then(|it| Some((number, it.of(&case)?))));
             }
             for gap in gaps_in(case, standing) {
                 gaps.entry(gap).or_default().push(number);
             }
         }
         let gaps = gaps.into_iter().map(|((standing, text), cases)| Gap { standing, text, cases });
+        // A failure that was compared with nothing may be new.
+        let urgency = |case: &usize| *novelties.get(case).unwrap_or(&Novelty::NotRunInBase);
+        failures.values_mut().for_each(|cases| cases.sort_by_key(urgency));
+        let failures = failures.into_values().sorted_by_key(|cases| {
+            let standing = standings[cases[0]];
+            (!standing.fails_the_run(), urgency(&cases[0]), standing)
+        });
         Ok(Self {
             findings,
             conclusion: Conclusion::of(run),
             ids: run.outcomes().map(|(id, _)| id).collect(),
             tally: ShownVerdict::tally(standings.iter().copied()),
-            failures: failures.into_values().sorted_by_key(|cases| standings[cases[0]]).collect(),
+            failures: failures.collect(),
+            novelties,
             gaps: gaps.sorted_by_key(|gap| gap.standing).collect(),
             standings,
             has_pairs,
@@ -106,7 +121,11 @@ impl<'a> Overview<'a> {
     /// Why the verdict is what it is.
     pub fn sentence(&self) -> String {
         let all = counted(self.ids.len(), "case");
-        let passed = self.count(ShownVerdict::Passed) + self.count(ShownVerdict::Unproven);
+        let passed = format!("{} of {all} passed", self.count(ShownVerdict::Passed));
+        let passed = match self.count(ShownVerdict::Unproven) {
+            0 => passed,
+            unproven => format!("{passed}, {unproven} more passed unproven"),
+        };
         let nothing = match self.count(ShownVerdict::Known) {
             0 => "nothing failed",
             _ => "nothing failed but known issues",
@@ -118,11 +137,9 @@ impl<'a> Overview<'a> {
                 let failed: usize = new().map(Vec::len).sum();
                 format!("{failed} of {all} failed, in {}.", counted(new().count(), "way"))
             }
-            Conclusion::Passed => format!("{passed} of {all} passed, and {nothing}."),
+            Conclusion::Passed => format!("{passed}, and {nothing}."),
             Conclusion::Incomplete => {
-                format!(
-                    "{passed} of {all} passed and {nothing}, but some cases could not be carried out."
-                )
+                format!("{passed} and {nothing}, but some cases could not be carried out.")
             }
             Conclusion::NothingRan if self.ids.is_empty() => "There was no case to run.".into(),
             Conclusion::NothingRan => "Every case was skipped.".into(),

@@ -13,7 +13,7 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CaseResult, FORMAT, HostFacts, Inputs, Verdict};
+use crate::model::{CaseResult, FORMAT, HostFacts, Inputs, Proof, Verdict};
 
 pub const FILE: &str = "journal.jsonl";
 
@@ -49,6 +49,7 @@ enum Stored {
         #[serde(default)]
         pending: bool,
         known: Option<serde::de::IgnoredAny>,
+        proof: Option<Proof>,
     },
     Attempt(AttemptEntry),
     Note(String),
@@ -121,6 +122,7 @@ pub struct Outcome {
     pub pending: bool,
     /// A known issue explains its failure.
     pub is_known: bool,
+    pub proof: Option<Proof>,
 }
 
 struct Indexed {
@@ -223,8 +225,8 @@ impl Run {
             match entry.with_context(|| format!("{path}:{number} is damaged"))? {
                 Stored::Run(_) => bail!("{path}:{number} starts a second run"),
                 Stored::Host(host) => drop(hosts.insert(host.name.clone(), *host)),
-                Stored::Case { id, verdict, pending, known } => {
-                    let outcome = Outcome { verdict, pending, is_known: known.is_some() };
+                Stored::Case { id, verdict, pending, known, proof } => {
+                    let outcome = Outcome { verdict, pending, is_known: known.is_some(), proof };
                     index.insert(id, Indexed { outcome, bytes });
                 }
                 Stored::Attempt(attempt) => {

@@ -5,7 +5,7 @@ import pathlib
 import sys
 
 from selenium.webdriver.support.select import Select
-from session import JENKINS_POLICY, chromium, serving
+from session import JENKINS_POLICY, chromium, serving, shown
 
 FAILURES = ["crashed", "hung", "failed", "regressed"]
 
@@ -37,16 +37,6 @@ def open_alone(browser, base):
     sent = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
     urls = [request["request"]["url"] for request in sent if request["documentURL"].startswith(base)]
     assert [url for url in urls if url != "data:,"] == [base + "report.html"], urls
-
-
-def shown(browser, selector):
-    """The text of each such element that takes up room and is not faded."""
-    return browser.execute_script(
-        """return [...document.querySelectorAll(arguments[0])]
-            .filter(it => it.getBoundingClientRect().width > 0 && getComputedStyle(it).opacity == 1)
-            .map(it => it.innerText ?? "")""",
-        selector,
-    )
 
 
 def style(browser, selector, name):

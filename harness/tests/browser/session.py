@@ -58,6 +58,17 @@ def chromium():
     return webdriver.Chrome(service=Service(program("chromedriver")), options=options)
 
 
+def shown(browser, selector):
+    """The text of each such element that takes up room and is neither faded nor behind a closed toggle."""
+    return browser.execute_script(
+        """return [...document.querySelectorAll(arguments[0])]
+            .filter(it => it.checkVisibility() && it.getBoundingClientRect().width > 0)
+            .filter(it => getComputedStyle(it).opacity == 1)
+            .map(it => it.innerText ?? "")""",
+        selector,
+    )
+
+
 def program(name):
     path = shutil.which(name)
     if not path:

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, checkout, installs, misbehaving, succeed, wait_until};
+use crate::lab::{Lab, Run, checkout, installs, misbehaving, succeed, wait_until};
 
 const HOSTILE: &str = "</script></title></pre></select>\" x-injected='' ' x-injected><x-injected>\
     <img src=beacon>\n```\n</details>\n\n<x-injected> `` [a](beacon) ![a](beacon) @all {{ 7 }} \x1b[2J";
@@ -20,9 +20,9 @@ fn local_lab() -> Lab {
     lab
 }
 
-fn check_in_browser(mode: &str, folder: &Utf8Path) {
-    let script = checkout("harness/tests/browser/check_report.py");
-    succeed(Command::new("/usr/bin/python3").args(["-B", script.as_str(), mode, folder.as_str()]));
+fn in_browser(script: &str, arguments: &[&str]) {
+    let script = checkout("harness/tests/browser").join(script);
+    succeed(Command::new("/usr/bin/python3").args(["-B", script.as_str()]).args(arguments));
 }
 
 fn read(folder: &Utf8Path, name: &str) -> String {
@@ -68,6 +68,15 @@ fn report(lab: &Lab, name: &str, entries: &[Value]) -> Utf8PathBuf {
     lab.folder.join("results").join(name)
 }
 
+/// With timings in the baseline, the verdict would depend on the machine's load.
+fn against_untimed(lab: &Lab, base: &Utf8Path, scenarios: &[&str]) -> Run {
+    let journal = read(base, "journal.jsonl");
+    let mut untimed =
+        journal.split_inclusive('\n').filter(|line| !line.contains("\"scenario\":\"timing"));
+    lab.write("base/journal.jsonl", untimed.join(""));
+    lab.run_with(&[scenarios, &["--baseline", "base"]].concat())
+}
+
 #[apply(test!)]
 fn a_real_run_reads_and_filters_in_a_browser_and_under_jenkins_policy() {
     let lab = local_lab();
@@ -85,19 +94,14 @@ fn a_real_run_reads_and_filters_in_a_browser_and_under_jenkins_policy() {
     assert_verdict(&good.folder, "Passed", &["3 of 4 cases passed", "1 case had to be skipped"]);
 
     lab.write("ring.yaml", misbehaving(&["ok", "segv"]).to_string());
-    // With timings in the baseline, the verdict would depend on the machine's load.
-    let journal = read(&good.folder, "journal.jsonl");
-    let mut untimed =
-        journal.split_inclusive('\n').filter(|line| !line.contains("\"scenario\":\"timing"));
-    lab.write("base/journal.jsonl", untimed.join(""));
-    let run = lab.run_with(&["timing.yaml", "ring.yaml", "--baseline", "base"]);
+    let run = against_untimed(&lab, &good.folder, &["timing.yaml", "ring.yaml"]);
     assert_eq!(run.status, 1, "{}", run.printed);
     assert_verdict(
         &run.folder,
         "Failed",
         &["1 of 4 cases failed", "send_header at misbehave.c", "1 broke"],
     );
-    check_in_browser("content", &run.folder);
+    in_browser("check_report.py", &["content", run.folder.as_str()]);
 
     let (rows, case) = (rows_of_csv(&run.folder), run.case(&[("transport", "sm")]));
     for (row, point) in rows.iter().zip_eq(case["measurements"].as_array().unwrap()) {
@@ -106,6 +110,25 @@ fn a_real_run_reads_and_filters_in_a_browser_and_under_jenkins_policy() {
         assert_eq!(row["value"].parse().ok(), point["value"].as_f64());
     }
     assert!(!rows.is_empty());
+}
+
+#[apply(slow_test!)]
+fn a_run_at_two_word_sizes_is_used_by_mouse_keyboard_and_touch_on_any_screen() {
+    let lab = Lab::local(&["mpich", "mpich-i386"]);
+    let matrix = json!({"program": "latency", "transport": ["sm", "knem", "xpmem"]});
+    let timing = json!({"matrix": matrix, "sizes": {"max": 64}, "iterations": 2});
+    lab.write("timing.yaml", timing.to_string());
+    lab.write("old.yaml", misbehaving(&["abort"]).to_string());
+    let mut ring = misbehaving(&["ok", "segv", "mute"]);
+    ring["matrix"]["ranks"] = json!([2, 3]);
+    let broken = ring.to_string();
+    ring["programs"]["ring"]["args"] = json!(["ok", "{{ mode }}"]);
+    lab.write("ring.yaml", ring.to_string());
+    let base = lab.run_with(&["old.yaml", "timing.yaml", "ring.yaml"]);
+
+    lab.write("ring.yaml", broken);
+    let run = against_untimed(&lab, &base.folder, &["old.yaml", "timing.yaml", "ring.yaml"]);
+    in_browser("use_report.py", &[run.folder.as_str()]);
 }
 
 #[apply(test!)]
@@ -183,7 +206,7 @@ fn hostile_text_stays_text() {
         case["baseline"] = json!({"name": HOSTILE, "measurements": case["measurements"]});
     }
     let folder = report(&lab, "run", &entries);
-    check_in_browser("hostile", &folder);
+    in_browser("check_report.py", &["hostile", folder.as_str()]);
 
     let mut github = Command::new("cmark-gfm");
     github.args(["--unsafe", "-e", "table", "-e", "autolink", "-e", "strikethrough"]);

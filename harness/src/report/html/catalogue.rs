@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{failures, link, untested};
+use super::{failures, link, prose, untested};
 use crate::model::CaseResult;
 use crate::report::outcome::ShownVerdict;
 use crate::report::overview::Overview;
@@ -35,7 +35,7 @@ pub struct Entry {
     /// The other terms by which a search finds it.
     words: Vec<usize>,
     pub tooltip: String,
-    /// A link to its finding, to why it was not tested, or to its output.
+    /// A link to its place in a finding, to why it was not tested, or to its output.
     pub href: Option<String>,
 }
 
@@ -84,7 +84,7 @@ impl Catalogue {
             scenario: term(("scenario", &case.scenario)),
             axes: params.chain(host).chain(name).map(&mut term).collect(),
             words: words.into_iter().chain(signatures).map(&mut term).collect(),
-            tooltip: format!("{title}\n{}: {reason}", standing.word()),
+            tooltip: format!("{title}\n{}: {}", standing.word(), prose::quoted(&reason)),
             href: anchor.or_else(|| link::href(output?)),
         });
     }

@@ -1,21 +1,25 @@
-//! The findings: cases that failed in one way, with the first one's stacks.
+//! The findings: cases that failed in one way, each with its own stacks and commands.
 
 use std::io;
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Bounded;
 use super::link::{self, Link};
+use super::{Bounded, share};
+use crate::config::known_issues;
 use crate::diagnosis::{culprit, reason};
 use crate::model::{CaseResult, Failure, Frame, StackGroup, Verdict};
+use crate::report::novelty::Novelty;
 use crate::report::outcome::ShownVerdict;
 use crate::report::overview::Overview;
 use crate::report::{diagnosis, labels};
 use crate::store::lasting_name;
 
 const MOST_FINDINGS: usize = 100;
-const MOST_CASES: usize = 20;
+/// The findings have equal shares of these two: the cases that are listed, and those among them that have stacks.
+const MOST_CASES: usize = 2000;
+const MOST_WITH_STACKS: usize = 300;
 const MOST_STACKS: usize = 8;
 const MOST_FRAMES: usize = 24;
 
@@ -25,15 +29,12 @@ pub struct Finding<'a> {
     standing: ShownVerdict,
     reason: String,
     known: Option<String>,
+    /// The cases of each novelty, with the most urgent first.
+    novelties: Vec<(Novelty, Vec<usize>)>,
     patterns: Vec<&'a str>,
     rival_patterns: Vec<&'a str>,
-    stacks: Bounded<Stack>,
-    /// The first case's failing attempts that showed something else.
-    other_ways: Vec<OtherWay>,
-    excerpt: Option<String>,
-    facts: Vec<(&'static str, String)>,
     numbers: &'a [usize],
-    cases: Bounded<Member>,
+    cases: Vec<Member>,
 }
 
 /// Processes that failed alike, or ranks that hang in one place.
@@ -65,53 +66,89 @@ struct OtherWay {
 struct Member {
     number: usize,
     title: String,
+    reason: String,
+    novelty: Option<Novelty>,
     last_size: Option<u64>,
     first_bad_size: Option<u64>,
     rate: Option<String>,
     evidence: Bounded<Link>,
+    facts: Vec<(&'static str, String)>,
+    /// `None` if the page has no room for it.
+    detail: Option<Detail>,
+}
+
+#[derive(Serialize)]
+struct Detail {
+    stacks: Bounded<Stack>,
+    /// The failing attempts that showed something else.
+    other_ways: Vec<OtherWay>,
+    excerpt: Option<String>,
 }
 
 pub fn all<'a>(overview: &'a Overview) -> io::Result<Bounded<Finding<'a>>> {
-    let groups = overview.failures.iter().take(MOST_FINDINGS);
-    let shown = groups.map(|cases| finding(overview, cases)).try_collect()?;
+    let shown = groups(overview).iter().map(|cases| finding(overview, cases)).try_collect()?;
     Ok(Bounded::new(shown, overview.failures.len()))
 }
 
-/// Where on the page each case's finding is.
+/// Where on the page each listed case is.
 pub fn anchors<'a>(overview: &'a Overview) -> impl Iterator<Item = (usize, String)> + 'a {
-    overview.failures.iter().take(MOST_FINDINGS).zip(1..).flat_map(|(cases, finding)| {
-        cases.iter().map(move |&case| (case, format!("#finding-{finding}")))
-    })
+    let cases = groups(overview).iter().flat_map(|cases| listed(overview, cases));
+    cases.map(|&case| (case, format!("#case-{case}")))
+}
+
+fn groups<'a>(overview: &'a Overview) -> &'a [Vec<usize>] {
+    &overview.failures[..overview.failures.len().min(MOST_FINDINGS)]
+}
+
+fn listed<'a>(
+    overview: &Overview,
+    cases: &'a [usize],
+) -> impl Iterator<Item = &'a usize> + use<'a> {
+    cases.iter().take(share(MOST_CASES, groups(overview).len()))
 }
 
 fn finding<'a>(overview: &'a Overview, numbers: &'a [usize]) -> io::Result<Finding<'a>> {
-    let (run, first) = (overview.run(), overview.case(numbers[0])?);
-    let members = numbers.iter().take(MOST_CASES).map(|&number| member(overview, number));
+    let first = overview.case(numbers[0])?;
+    let with_stacks = share(MOST_WITH_STACKS, groups(overview).len());
+    let members = listed(overview, numbers).enumerate();
+    let members = members.map(|(place, &number)| member(overview, number, place < with_stacks));
+    let novelties = numbers.iter().filter_map(|case| Some((*overview.novelties.get(case)?, *case)));
     let (patterns, rival_patterns) = overview.patterns(&first);
     Ok(Finding {
         standing: overview.standings[numbers[0]],
+        novelties: novelties.into_group_map().into_iter().sorted().collect(),
         patterns,
         rival_patterns,
-        stacks: stacks(&first.failures, &first.stacks),
-        other_ways: other_ways(&first),
-        facts: diagnosis::facts_of_case(&first, &lasting_name(&run.folder), &run.header.inputs),
-        cases: Bounded::new(members.try_collect()?, numbers.len()),
+        cases: members.try_collect()?,
         numbers,
         known: first.known,
-        excerpt: first.excerpt,
         reason: first.reason,
     })
 }
 
-fn member(overview: &Overview, number: usize) -> io::Result<Member> {
-    let case = overview.case(number)?;
+fn member(overview: &Overview, number: usize, has_room: bool) -> io::Result<Member> {
+    let (run, case) = (overview.run(), overview.case(number)?);
+    let mut facts = diagnosis::facts_of_case(&case, &lasting_name(&run.folder), &run.header.inputs);
+    facts.retain(|(label, _)| has_room || ["debug", "rerun"].contains(label));
+    // The entry stands alone, so that a click selects just what is to be pasted.
+    if let Some(advice) = facts.iter_mut().find(|(label, _)| *label == "to accept") {
+        *advice = ("for --known", known_issues::entry_for(&case).unwrap_or_default());
+    }
     Ok(Member {
         number,
         title: labels::title(&case),
+        novelty: overview.novelties.get(&number).copied(),
         last_size: case.last_size.filter(|_| case.verdict != Verdict::Regressed),
         first_bad_size: case.first_bad_size,
         rate: case.failure_rate.map(|rate| rate.to_string()),
         evidence: link::to_files(&case.evidence),
+        facts,
+        detail: has_room.then(|| Detail {
+            stacks: stacks(&case.failures, &case.stacks),
+            other_ways: other_ways(&case),
+            excerpt: case.excerpt.clone(),
+        }),
+        reason: case.reason,
     })
 }
 

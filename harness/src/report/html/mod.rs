@@ -2,7 +2,8 @@
 //!
 //! `changes`, `grid`, `failures`, `untested`, `curves`, `trends` and `hosts` each prepare one section, which the
 //! template of the same name under `page/` renders. `catalogue` indexes the cases, `chart` lays out a chart, and
-//! `earlier_runs` finds the runs for trends. `link`, `marks` and `numbers` format links, verdicts and figures.
+//! `earlier_runs` finds the runs for trends. `link`, `marks`, `numbers` and `prose` format links, verdicts, figures and
+//! sentences.
 //!
 //! Jenkins serves the page with scripts and styles blocked. So all content is in the markup, tables and drawings carry
 //! presentation attributes, and the filters stay hidden until their script runs.
@@ -18,6 +19,7 @@ mod hosts;
 mod link;
 mod marks;
 mod numbers;
+mod prose;
 mod trends;
 mod untested;
 
@@ -60,6 +62,11 @@ impl<T> Bounded<T> {
     }
 }
 
+/// How many of `total` things each of `groups` may show.
+fn share(total: usize, groups: usize) -> usize {
+    total / groups.max(1)
+}
+
 pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     let run = overview.run();
     let catalogue = Catalogue::of(overview)?;
@@ -78,7 +85,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
         notes => Serde(&run.notes),
         caveats => overview.caveats(),
         filters => Serde(catalogue.filters()?),
-        changes => Serde(changes::of(overview, &catalogue)),
+        changes => Serde(changes::of(overview, &catalogue)?),
         grids => Serde(grid::all(&catalogue)),
         failures => Serde(failures::all(overview)?),
         untested => Serde(untested::all(overview)?),
@@ -105,6 +112,7 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("counted", |count: usize, noun: &str| counted(count, noun));
     environment.add_filter("bytes", numbers::bytes);
     environment.add_filter("figure", numbers::figure);
+    environment.add_filter("prose", prose::markup);
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }

@@ -122,7 +122,7 @@ impl Snapshot {
             Some(timings_that_count(&case).iter().find(is_same)?.value).filter(|value| *value > 0.0)
         };
         let (conclusion, folder) = (Conclusion::of(run), run.folder.canonicalize_utf8());
-        let standings = outcomes.values().map(|outcome| ShownVerdict::of(*outcome, None));
+        let standings = outcomes.values().map(|outcome| ShownVerdict::of(*outcome));
         Self {
             name: folder.as_ref().unwrap_or(&run.folder).file_name().unwrap_or_default().to_owned(),
             started: numbers::moment(run.header.started),
@@ -143,7 +143,7 @@ fn histories(overview: &Overview, runs: &[Snapshot]) -> io::Result<Bounded<Histo
     });
     let courses = courses.sorted().collect_vec();
     let shown = courses.iter().take(MOST_HISTORIES).map(|&(course, case)| {
-        let standings = outcomes(case).map(|outcome| Some(ShownVerdict::of(outcome?, None)));
+        let standings = outcomes(case).map(|outcome| Some(ShownVerdict::of(outcome?)));
         io::Result::Ok(History {
             case,
             title: labels::title(&overview.case(case)?),

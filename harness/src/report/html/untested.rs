@@ -5,25 +5,32 @@ use std::io;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Bounded;
+use super::{Bounded, share};
 use crate::report::labels;
 use crate::report::overview::{Gap, Overview};
 
 const MOST_GAPS: usize = 200;
-const MOST_TITLES: usize = 10;
+/// The rows have equal shares of this.
+const MOST_CASES: usize = 2000;
 
 /// One thing that was not proved, with the titles of its first cases.
 #[derive(Serialize)]
 pub struct Row<'a> {
     gap: &'a Gap,
-    titles: Bounded<String>,
+    cases: Vec<Member>,
+}
+
+#[derive(Serialize)]
+struct Member {
+    title: String,
 }
 
 pub fn all<'a>(overview: &'a Overview) -> io::Result<Bounded<Row<'a>>> {
+    let most = share(MOST_CASES, overview.gaps.len().min(MOST_GAPS));
     let rows = overview.gaps.iter().take(MOST_GAPS).map(|gap| {
-        let cases = gap.cases.iter().take(MOST_TITLES).map(|&number| overview.case(number));
-        let titles = cases.map_ok(|case| labels::title(&case)).try_collect::<_, _, io::Error>()?;
-        io::Result::Ok(Row { gap, titles: Bounded::new(titles, gap.cases.len()) })
+        let cases = gap.cases.iter().take(most).map(|&number| overview.case(number));
+        let cases = cases.map_ok(|case| Member { title: labels::title(&case) });
+        io::Result::Ok(Row { gap, cases: cases.try_collect()? })
     });
     Ok(Bounded::new(rows.try_collect()?, overview.gaps.len()))
 }

@@ -1,7 +1,8 @@
 // The filters. All content is in the markup already, and this only hides some of it.
 //
 // An element with data-cases is wanted if one of those cases matches. One with data-whole is
-// wanted if anything inside it is. The style sheet decides what becomes of the others.
+// wanted if anything inside it is. The style sheet decides what becomes of the others. An element
+// with data-count says how many of those cases match.
 "use strict";
 
 const form = document.getElementById("filters");
@@ -35,16 +36,50 @@ function filter() {
     element,
     numbers: element.dataset.cases.split(" "),
   }));
+  const isActive = all.length > 0;
   for (const { element, numbers } of parts) {
-    element.classList.toggle("unwanted", all.length > 0 && !numbers.some(number => matches[number]));
+    want(element, !isActive || numbers.some(number => matches[number]));
   }
   for (const whole of document.querySelectorAll("[data-whole]")) {
-    whole.classList.toggle("unwanted", !whole.querySelector("[data-cases]:not(.unwanted)"));
+    want(whole, !isActive || whole.querySelector("[data-cases]:not(.unwanted)"));
   }
+  for (const link of document.querySelectorAll("nav a")) {
+    want(link, !document.querySelector(link.hash).matches(".unwanted"));
+  }
+  for (const counter of document.querySelectorAll("[data-count]")) {
+    const numbers = counter.dataset.count.split(" ");
+    const left = numbers.filter(number => !isActive || matches[number]).length;
+    const part = left < numbers.length ? `${left} of ` : "";
+    counter.textContent = `${part}${numbers.length} ${numbers.length === 1 ? "case" : "cases"}`;
+  }
+  for (const hidden of document.querySelectorAll(".member.unwanted[open]")) {
+    openOnly(hidden.parentElement.querySelector(".member:not(.unwanted)"));
+  }
+  for (const remark of document.querySelectorAll(".if-filtered")) remark.hidden = !isActive;
+  for (const total of document.querySelectorAll(".whole-run")) total.hidden = isActive;
   for (const menu of form.querySelectorAll("select")) menu.classList.toggle("chosen", menu.value !== "");
   const count = matches.filter(Boolean).length;
-  form.querySelector("output").textContent = all.length ? `${count} of ${cases.length} cases` : "";
-  clear.hidden = all.length === 0;
+  form.querySelector("output").textContent = isActive ? `${count} of ${cases.length} cases` : "";
+  clear.hidden = !isActive;
+}
+
+// A cell of the matrix is only faded, and must not lead to what is hidden.
+function want(element, isWanted) {
+  if (element.classList.contains("unwanted") === !isWanted) return;
+  element.classList.toggle("unwanted");
+  element.inert = !isWanted;
+}
+
+// Shows one case of a finding, and closes the others.
+function openOnly(member) {
+  for (const other of member?.parentElement.querySelectorAll(".member") ?? []) other.open = other === member;
+}
+
+// Closing a case above it moves the target, so the page scrolls afterwards.
+function reveal(hash) {
+  const member = document.getElementById(hash.slice(1))?.closest(".member");
+  openOnly(member);
+  member?.scrollIntoView();
 }
 
 form.addEventListener("input", filter);
@@ -52,8 +87,11 @@ form.addEventListener("change", filter);
 form.addEventListener("submit", event => event.preventDefault());
 clear.addEventListener("click", () => {
   form.reset();
+  form.elements.words.focus();
   filter();
 });
+window.addEventListener("hashchange", () => reveal(location.hash));
+reveal(location.hash);
 document.addEventListener("keydown", event => {
   if (event.key !== "/" || form.contains(event.target)) return;
   event.preventDefault();
