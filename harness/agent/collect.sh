@@ -8,6 +8,7 @@ collect_job() {
     reply_file status "$here/status" overdue "$here/overdue" quiet "$here/quiet" failed "$here/failed"
     reply_head output "$here/output" "$2"
     [ ! -e "$here/rdma-before" ] || reply_counters
+    reply_file load-before "$here/load-before" load-after "$here/load-after"
     reply_directory
     part loaded
     if cd "$here"; then
@@ -17,7 +18,7 @@ collect_job() {
     for record in "$here"/rank-*; do
         [ -e "$record/wrapper" ] || continue
         reply rank "${record##*/}"
-        reply_file pid "$record/pid" end "$record/end" shim "$record/shim" \
+        reply_file pid "$record/pid" end "$record/end" shim "$record/shim" load "$record/load" \
             forced "$record/forced" no-stack "$record/no-stack"
         case ${record##*/} in rank-0 | rank-0-*) bytes=$3 ;; *) bytes=$2 ;; esac
         for name in stdout stderr stack; do

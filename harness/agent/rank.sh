@@ -27,8 +27,10 @@ main() {
 
     # Both a SIGSEGV and exit(139) give 139, but only for a signal does the shell write a line.
     exec 2>shell
+    [ ! -e "$harness_here/proc-stat" ] || note_load_before 2>/dev/null
     (become_program "$@")
     status=$? here=$harness_here record=$harness_record
+    [ ! -e "$here/proc-stat" ] || note_load_after 2>/dev/null
 
     if [ "$status" -eq 0 ] && ! left_early; then
         [ -e "$here/stopping" ] || write_end
@@ -49,6 +51,44 @@ main() {
     [ "$status" -ne 1 ] || [ ! -e "$here/probe" ] || ! grep -qs ' finalized$' shim || exit 0
     delay_launcher
     exit "$status"
+}
+
+# A timed job records what else its machine does, and starts no process for that. The first rank to start copies the
+# processors' times, and so does the last to end. `diagnosis/load.rs` reads the records.
+note_load_before() {
+    read_ticks "$PPID"
+    harness_launcher_ticks=$harness_ticks
+    set -C
+    if true >"$harness_here/load-before"; then copy_processors >>"$harness_here/load-before"; fi
+    set +C
+}
+
+note_load_after() {
+    while read -r name processors && [ "$name" != Cpus_allowed_list: ]; do :; done <"/proc/$$/status"
+    read_ticks "$PPID"
+    launcher="$PPID $harness_launcher_ticks $harness_ticks"
+    read_ticks $$
+    echo "$launcher $((harness_ticks + harness_childrens_ticks)) $processors" >load
+    for other in "$here"/rank-*; do
+        [ -e "$other/load" ] || [ ! -e "$other/wrapper" ] || return 0
+    done
+    copy_processors >>"$here/load-after"
+}
+
+# read_ticks PID: sets the processor time of a process, and that of the children which it has waited for.
+read_ticks() {
+    harness_line=
+    read -r harness_line <"/proc/$1/stat"
+    # shellcheck disable=SC2086 # the fields after the command's name
+    set -- ${harness_line##*) }
+    harness_ticks=$((${12:-0} + ${13:-0})) harness_childrens_ticks=$((${14:-0} + ${15:-0}))
+}
+
+copy_processors() {
+    read -r harness_file <"$harness_here/proc-stat"
+    while read -r harness_line && [ "${harness_line#cpu}" != "$harness_line" ]; do
+        echo "$harness_line"
+    done <"$harness_file"
 }
 
 write_end() {

@@ -2,7 +2,6 @@
 
 use crate::compare::{ChangeKind, Comparison};
 use crate::report::conclusion::Conclusion;
-use crate::store::Run;
 
 /// The exit code of a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +21,8 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn of_run(run: &Run) -> Self {
-        match Conclusion::of(run) {
+    pub fn of_conclusion(conclusion: Conclusion) -> Self {
+        match conclusion {
             Conclusion::Passed => Self::Success,
             Conclusion::Failed => Self::Failure,
             Conclusion::Incomplete => Self::Incomplete,

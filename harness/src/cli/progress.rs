@@ -83,12 +83,14 @@ fn line(case: &CaseResult) -> String {
     // The attempts of a comparison are there to be timed, so their rate matters only if one fails.
     let rate = case.failure_rate.filter(|rate| rate.failed > 0 || case.side.is_none());
     let rate = rate.map(|rate| rate.to_string());
+    let disturbance = case.disturbance.as_ref().map(|what| format!("not timed: {what}"));
     let marks = [
         case.proof.filter(|_| case.verdict == Verdict::Passed).map(|proof| {
             if proof == Proof::Proven { "transport proven" } else { "transport not proven" }
         }),
         case.emulated.then_some("emulated"),
         case.oversubscribed.then_some("oversubscribed"),
+        disturbance.as_deref(),
         rate.as_deref(),
         speed.map(|timing| &*timing.text),
     ];

@@ -7,10 +7,12 @@ use super::interrupts::Interrupts;
 use super::progress::{Progress, say};
 use super::selection::Selection;
 use super::{Exit, complain};
+use crate::compare::inherited::Failures;
 use crate::engine::{Event, Recording};
 use crate::hosts::survey::HostSession;
 use crate::model::{Input, Inputs, Repetition};
 use crate::plan::TooManyCases;
+use crate::report::conclusion::Conclusion;
 use crate::report::{self, summary};
 use crate::store;
 use crate::support::{script, values};
@@ -23,6 +25,7 @@ use crate::support::{script, values};
   harness run scenarios/knem.yaml --require transport=cma
   harness run --failed results/latest
   harness run scenarios/osu.yaml --repeat 5 --baseline results/last-release
+  harness run scenarios/standard.yaml --baseline results/last-release --new-only
 
 Exit codes: 0 passed, 1 a case failed, 2 bad input, 3 incomplete, 4 nothing ran, 130 and 143 interrupted")]
 pub struct Run {
@@ -51,6 +54,9 @@ pub struct Run {
     /// Compare with this earlier run, and fail a case that is confirmed to be slower
     #[arg(long, value_name = "RUN")]
     baseline: Option<Utf8PathBuf>,
+    /// Exit 1 only for a failure that the baseline, or the base under a scenario's `compare`, does not have
+    #[arg(long)]
+    new_only: bool,
     /// Run only the cases that failed or were errors in this run; its own inputs serve unless scenarios are given
     #[arg(long, value_name = "RUN")]
     failed: Option<Utf8PathBuf>,
@@ -58,7 +64,7 @@ pub struct Run {
     #[arg(long, conflicts_with = "resume")]
     rebuild: bool,
     /// Run what an interrupted run left undone, into the same folder
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "revision", "benchmarks", "shard", "out", "repeat", "duration", "until_failure", "known", "baseline", "failed"])]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "revision", "benchmarks", "shard", "out", "repeat", "duration", "until_failure", "known", "baseline", "new_only", "failed"])]
     resume: Option<Utf8PathBuf>,
 }
 
@@ -100,7 +106,15 @@ impl Run {
         if !run.is_complete() && stopped != Some(Exit::BadInput) {
             say(&format!("To go on: harness run --resume {}", script::path(&run.folder)));
         }
-        Ok(match (stopped, Exit::of_run(run)) {
+        let mut conclusion = Conclusion::of(run);
+        if run.header.inputs.new_only && conclusion == Conclusion::Failed {
+            let failures = Failures::of(run)?;
+            say(&failures.to_string());
+            if failures.new.is_empty() {
+                conclusion = Conclusion::apart_from_failures(run);
+            }
+        }
+        Ok(match (stopped, Exit::of_conclusion(conclusion)) {
             (None | Some(Exit::Incomplete), exit) => exit,
             (Some(exit), _) => exit,
         })
@@ -112,6 +126,7 @@ impl Run {
             repetition: Repetition { repeat, duration, until_failure },
             baseline: self.baseline.as_deref().map(|run| Input::at(&store::lasting_name(run))),
             rebuild: self.rebuild.then(|| jiff::Timestamp::now().as_millisecond()),
+            new_only: self.new_only,
             known: self.known.as_deref().map(Input::at),
             ..self.selection.inputs(&self.scenarios)?
         };

@@ -16,7 +16,7 @@ pub struct Baseline {
     pub run: Run,
     /// The name under which it is printed.
     name: String,
-    cases: Vec<CaseSummary>,
+    pub(super) cases: Vec<CaseSummary>,
 }
 
 /// The baseline's cases against which one case's timings may be compared, or the reason why there are none.
@@ -51,7 +51,7 @@ impl Baseline {
             };
             let judge = Judge { margins: run.header.inputs.margins_of(&case.scenario), cases };
             let measurements = run.case(&case.id)?.unwrap_or_default().measurements;
-            Ok(Some(judge.stored(&self.counterparts(&references)?, &measurements)))
+            Ok(Some(judge.stored(&self.counterparts(&references)?, &measurements).0))
         })
     }
 
@@ -140,7 +140,7 @@ pub fn own_comparison(run: &Run) -> anyhow::Result<Option<Comparison>> {
     Ok(Some(Comparison::new(name, &compare::matches(&base, &later), as_judged)?))
 }
 
-fn summaries(run: &Run) -> anyhow::Result<Vec<CaseSummary>> {
+pub(super) fn summaries(run: &Run) -> anyhow::Result<Vec<CaseSummary>> {
     let summaries: io::Result<_> =
         run.cases().map_ok(|case| CaseSummary::of(case, &run.hosts)).collect();
     summaries.with_context(|| format!("the journal of {} is damaged", run.folder))

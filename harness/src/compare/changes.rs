@@ -21,6 +21,9 @@ pub fn of_verdict(case: &CaseSummary, bases: &[&CaseSummary]) -> Option<Change> 
     let (kind, before) = match unlike.min_by_key(|base| base.verdict.is_failure()) {
         None if bases.is_empty() => (ChangeKind::NewFailure, "it did not run in the base".into()),
         None => return None,
+        Some(base) if base.verdict.is_failure() && base.signatures.all == case.signatures.all => {
+            (ChangeKind::ChangedSignature, format!("in the base: {}", base.reason))
+        }
         Some(base) if base.verdict.is_failure() => {
             let (then, now) = (base.signatures.all.join(", "), case.signatures.all.join(", "));
             let before = format!("it {} with {then}, and now has {now}", base.verdict);
@@ -56,10 +59,17 @@ pub fn of_timing(case: &CaseSummary, timing: Timing) -> Option<Change> {
     Some(Change { slowdowns: timing.slowdowns, ..Change::new(kind, case, timing.text) })
 }
 
-fn fails_alike(case: &CaseSummary, base: &CaseSummary) -> bool {
+pub fn fails_alike(case: &CaseSummary, base: &CaseSummary) -> bool {
+    // The reason of a slowdown has figures, which differ in every run.
+    let has_old_reasons = case.verdict == Verdict::Regressed
+        || case.job_reasons.iter().all(|reason| base.job_reasons.contains(reason));
     match case.signatures.all.is_empty() {
         true => case.verdict == base.verdict,
-        false => base.verdict.is_failure() && case.signatures.are_among(base.signatures.all.iter()),
+        false => {
+            base.verdict.is_failure()
+                && case.signatures.are_among(base.signatures.all.iter())
+                && has_old_reasons
+        }
     }
 }
 

@@ -11,13 +11,13 @@ use itertools::Itertools;
 
 use crate::model::{Better, Measurement, Slowdown};
 use crate::programs::MOST_SAMPLES;
-use crate::support::statistics::{Shift, midmean};
+use crate::support::statistics::{Shift, median, midmean};
 
 /// The probability in each tail of an interval that is shown.
 pub const SHOWN_DOUBT: f64 = 0.025;
 const SHARE_OF_THE_WHOLE: f64 = 0.5;
-/// Benchmarks print two decimals, so a printed 0 is less than this.
-const SMALLEST_VALUE: f64 = 0.005;
+/// Benchmarks print two decimals or more, so a printed 0 is less than this.
+const PRINTED_AS_ZERO: f64 = 0.005;
 const LARGEST_VALUE: f64 = 1e15;
 
 /// How the samples of the two sides were taken.
@@ -41,6 +41,8 @@ struct Point {
     size: Option<u64>,
     base: Vec<f64>,
     later: Vec<f64>,
+    /// The later side's median is 0.
+    is_clipped: bool,
 }
 
 /// Neighbouring sizes that are tested together.
@@ -78,6 +80,19 @@ pub fn curves<'a>(
     (curves.into_values().collect(), unmatched.len())
 }
 
+/// At each size of one metric, how many times the base's value the later side has, by the estimate that a comparison's
+/// text gives for a range.
+pub fn factors(base: &[Measurement], later: &[Measurement], are_paired: bool) -> Vec<(u64, f64)> {
+    let design = if are_paired { Design::Interleaved } else { Design::Stored };
+    let of_curve = |curve: &Curve| {
+        let sign = direction(curve.first).unwrap_or_default();
+        let factor = |at: usize| (sign * curve.shift(&(at..at + 1)).estimate()).exp();
+        let points = curve.points.iter().enumerate();
+        points.filter_map(|(at, point)| Some((point.size?, factor(at)))).collect_vec()
+    };
+    curves(base, later, design).0.iter().flat_map(of_curve).collect()
+}
+
 /// 1 if a higher value is worse, and -1 if it is better. An overlap, in `%`, lies near 0, where a ratio means nothing.
 fn direction(measurement: &Measurement) -> Option<f64> {
     match (measurement.better, measurement.unit.as_str()) {
@@ -95,12 +110,20 @@ fn is_judged(base: &Measurement) -> bool {
 impl Point {
     fn new(base: &Measurement, later: &Measurement) -> Self {
         let sign = direction(base).unwrap_or_default();
-        let cost = |value: f64| sign * value.clamp(SMALLEST_VALUE, LARGEST_VALUE).ln();
+        let positive = base.values().iter().chain(later.values()).filter(|value| **value > 0.0);
+        let least = positive.fold(PRINTED_AS_ZERO, |least, value| least.min(value / 2.0));
+        let cost =
+            |value: f64| sign * value.max(least).clamp(1.0 / LARGEST_VALUE, LARGEST_VALUE).ln();
         let costs = |side: &Measurement| {
             let values = side.values().iter().take(MOST_SAMPLES);
             values.map(|value| cost(*value) - cost(base.value)).collect()
         };
-        Self { size: base.size, base: costs(base), later: costs(later) }
+        Self {
+            size: base.size,
+            base: costs(base),
+            later: costs(later),
+            is_clipped: later.value <= 0.0,
+        }
     }
 }
 
@@ -155,6 +178,12 @@ impl Curve<'_> {
         }
     }
 
+    /// Whether the medians, which a chart draws, are worse than the base's over these sizes.
+    pub fn is_drawn_worse(&self, points: &Range<usize>) -> bool {
+        let medians = self.points[points.clone()].iter().map(|point| median(&point.later));
+        midmean(&medians.collect_vec()) > 0.0
+    }
+
     /// For each later attempt, how far it lies above the base's median.
     pub fn later_costs(&self, points: &Range<usize>) -> Vec<f64> {
         self.across(points, self.attempts().1, |point, at| point.later[at])
@@ -175,7 +204,7 @@ impl Curve<'_> {
 
     /// The ranges of sizes that make these windows slow. A window may straddle the start of a slowdown. So a range
     /// begins and ends at sizes that show at least half of their window's effect, and is split at a size that clearly
-    /// does not.
+    /// does not. If that leaves no range whose own interval excludes no change, the first window is the range.
     pub fn slowdowns(&self, slow: &[&Window]) -> Vec<Slowdown> {
         let suspects = (0..self.points.len()).map(|index| {
             let covering = slow.iter().filter(|window| window.points.contains(&index));
@@ -189,7 +218,9 @@ impl Curve<'_> {
             let slow = run.iter().flatten().filter(|(_, is_slow)| *is_slow).map(|(at, _)| *at);
             slow.minmax().into_option().map(|(first, last)| first..last + 1)
         });
-        let mut ranges = ranges.collect_vec();
+        let is_clear =
+            |points: &Range<usize>| self.effect(points).low > 1.0 && self.is_drawn_worse(points);
+        let mut ranges = ranges.filter(is_clear).collect_vec();
         if ranges.is_empty() {
             ranges.extend(slow.first().map(|window| window.points.clone()));
         }
@@ -203,7 +234,9 @@ impl Curve<'_> {
     fn effect(&self, points: &Range<usize>) -> Slowdown {
         let shift = self.shift(points);
         let interval = shift.interval(SHOWN_DOUBT);
-        let rounded = |number: f64| (number * 1e4).round() / 1e4;
+        let rounded = |number: f64| format!("{number:.4e}").parse().unwrap_or(number);
+        let confidence = rounded(1.0 - 2.0 * interval.doubt);
+        let is_lower_better = direction(self.first) > Some(0.0);
         Slowdown {
             table: self.first.table.clone(),
             metric: self.first.metric.clone(),
@@ -213,7 +246,9 @@ impl Curve<'_> {
             ratio: rounded(shift.estimate().exp()),
             low: rounded(interval.low.exp()),
             high: rounded(interval.high.exp()),
-            confidence: rounded(1.0 - 2.0 * interval.doubt),
+            confidence: if (0.9..0.95).contains(&confidence) { 0.9 } else { confidence },
+            better: Some(if is_lower_better { Better::Lower } else { Better::Higher }),
+            clipped: self.points[points.clone()].iter().any(|point| point.is_clipped),
         }
     }
 }

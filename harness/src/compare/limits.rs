@@ -27,9 +27,11 @@ pub fn check(limits: &[&Limit], case: &CaseResult) -> LimitCheck {
         limits.iter().filter(|limit| measured().any(|it| limit.concerns(it))).collect_vec();
     let Some(first) = limits.first() else { return LimitCheck::Unconcerned };
     if let Some(why) = case.why_untimed() {
-        return LimitCheck::Unchecked(format!(
-            "{first} could not be checked: {why}; leave such cases out with the limit's `when`"
-        ));
+        let advice = match &case.disturbance {
+            Some(what) => &format!("{what}, so run it again when the host is idle"),
+            None => "leave such cases out with the limit's `when`",
+        };
+        return LimitCheck::Unchecked(format!("{first} could not be checked: {why}; {advice}"));
     }
     let breaches = limits.iter().filter_map(|limit| breach(limit, &case.measurements)).join("; ");
     if !breaches.is_empty() {

@@ -1,12 +1,13 @@
 //! Finds what has changed between a base and a later run: failures, fixes, coverage and timings.
 //!
 //! `baseline` reads stored runs, `summary` summarises each case, and `matching` pairs the cases. `changes` compares their
-//! verdicts, and `timing` their measurements, which `curve` prepares. `limits` checks absolute limits. `wording` and
-//! `render` write the text.
+//! verdicts, and `timing` their measurements, which `curve` prepares. `limits` checks absolute limits, and `inherited`
+//! finds the failures that `--new-only` lets through. `wording` and `render` write the text.
 
 pub mod baseline;
 mod changes;
 mod curve;
+pub mod inherited;
 pub mod limits;
 mod matching;
 pub mod render;
@@ -21,9 +22,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{PerfOutcome, Slowdown, Timing};
+pub use curve::factors;
 pub use matching::{Match, matches};
 pub use summary::{CaseSummary, Signatures};
 pub use timing::{Judge, looks};
+pub use wording::times;
 
 /// Every change between a base and a later run.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]

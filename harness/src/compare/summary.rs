@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::diagnosis::signature;
-use crate::model::{CaseResult, HostFacts, Side, Timing, Verdict};
+use crate::model::{CaseResult, HostFacts, InstallFacts, Side, Timing, Verdict};
 
 /// The parts of a case's result that are needed to match and compare it.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,8 @@ pub struct CaseSummary {
     pub not_in_install: bool,
     pub known: Option<String>,
     pub signatures: Signatures,
+    /// See [`Signatures::job_reasons`].
+    pub job_reasons: Vec<String>,
     pub attempts: u32,
     pub failed_attempts: u32,
     pub has_measurements: bool,
@@ -50,6 +52,7 @@ impl CaseSummary {
                 .filter(|nodes| !nodes.is_empty())
                 .map(|nodes| nodes.into_iter().map(hardware).sorted().dedup().join(" and ")),
             signatures: Signatures::of(&case),
+            job_reasons: Signatures::job_reasons(&case, facts.map(AsRef::as_ref)),
             has_measurements: !case.measurements.is_empty(),
             why_untimed: case.why_untimed(),
             params,
@@ -102,14 +105,22 @@ impl Signatures {
     }
 
     /// All failed builds share one signature, as do all wrong outputs. Only these words tell them apart.
-    pub fn job_reasons(case: &CaseResult) -> Vec<String> {
+    pub fn job_reasons(case: &CaseResult, install: Option<&InstallFacts>) -> Vec<String> {
+        // Two installs on one host have two prefixes, and a reason may name a file under either.
+        let prefix = install.and_then(|it| Some(it.library.as_ref()?.folder().rsplit_once('/')?.0));
+        let without_prefix = |reason: String| match prefix {
+            Some(prefix) if !prefix.is_empty() => reason.replace(&format!("{prefix}/"), "PREFIX/"),
+            _ => reason,
+        };
         let later = case.later_failures.iter();
         let attempts = later.clone().map(|it| (it.signature.as_deref(), it.reason.clone()));
         let others = later.flat_map(|it| &it.also_failed).chain(&case.also_failed);
         let others = others.map(|it| (Some(it.signature.as_str()), it.reason.clone()));
         let all = [(case.signature.as_deref(), case.reason_without_rate())].into_iter();
         let all = all.chain(attempts).chain(others);
-        all.filter(|(name, _)| name.is_some_and(signature::is_of_job)).map(|it| it.1).collect()
+        all.filter(|(name, _)| name.is_some_and(signature::is_of_job))
+            .map(|it| without_prefix(it.1))
+            .collect()
     }
 
     /// Whether there are any, and the base had each of them.

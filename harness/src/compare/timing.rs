@@ -40,7 +40,7 @@ pub fn looks(pairs: Option<usize>) -> Vec<usize> {
 impl Judge {
     /// Judges samples that were taken in pairs, as one of `looks` looks.
     ///
-    /// - Slower: some window is slower beyond chance, by an estimated tolerance or more.
+    /// - Slower: some window is slower beyond chance, by an estimated tolerance or more, and in its medians too.
     /// - No slower: every whole curve is estimated below the tolerance, twice the tolerance is ruled out for it, and no
     ///   window that is estimated at the tolerance is clearly above half of it.
     pub fn interleaved(self, base: &Counterpart, later: &[Measurement], looks: usize) -> Timing {
@@ -55,9 +55,12 @@ impl Judge {
             window.shift.estimate() >= tolerance
                 && window.shift.sure_interval(doubt).is_some_and(|interval| interval.low > least)
         };
-        let slower = evidence.slowdowns(|_, window| exceeds(window, 0.0, allowance * window.share));
+        let slower = evidence.slowdowns(|curve, window| {
+            exceeds(window, 0.0, allowance * window.share) && curve.is_drawn_worse(&window.points)
+        });
         let apparent = evidence.slowdowns(|_, window| {
             exceeds(window, tolerance / 2.0, MISSES)
+                || exceeds(window, 0.0, allowance * window.share)
                 || (window.is_whole() && window.shift.estimate() >= tolerance)
         });
         let is_ruled_out = evidence.curves.iter().all(|(_, windows)| {
@@ -72,16 +75,22 @@ impl Judge {
         Timing { pairs: Some(pairs), ..evidence.timing(outcome, text, slowdowns) }
     }
 
-    /// Judges against each case of a stored run that could be the counterpart. The results must agree.
-    pub fn stored(self, bases: &[Counterpart], later: &[Measurement]) -> Timing {
-        let timings = bases.iter().map(|base| self.against_one(base, later)).collect_vec();
-        if timings.iter().map(|timing| timing.outcome).all_equal() {
-            return timings.into_iter().next().unwrap_or_default();
+    /// Judges against each case of a stored run that could be the counterpart. The results must agree. It also gives
+    /// the counterpart that the text is about.
+    pub fn stored<'a>(
+        self,
+        bases: &'a [Counterpart],
+        later: &[Measurement],
+    ) -> (Timing, Option<&'a Counterpart>) {
+        let all =
+            bases.iter().map(|base| (self.against_one(base, later), Some(base))).collect_vec();
+        if all.iter().map(|(timing, _)| timing.outcome).all_equal() {
+            return all.into_iter().next().unwrap_or_default();
         }
-        let gravest = timings.into_iter().max_by_key(|timing| timing.outcome);
-        let gravest = gravest.unwrap_or_default();
+        let gravest = all.into_iter().max_by_key(|(timing, _)| timing.outcome);
+        let (gravest, base) = gravest.unwrap_or_default();
         let text = format!("its possible counterparts disagree; at worst, {}", gravest.text);
-        Timing { outcome: PerfOutcome::Inconclusive, text, ..gravest }
+        (Timing { outcome: PerfOutcome::Inconclusive, text, ..gravest }, base)
     }
 
     /// Judges against one case of a stored run.
@@ -179,6 +188,8 @@ impl<'a> Evidence<'a> {
             None => &slowdowns,
         };
         let text = wording::with_effects(&verdict, shown, &overall, self.left_out);
-        Timing { outcome, text, pairs: None, slowdowns }
+        let looks_slower = !slowdowns.is_empty();
+        let slowdowns = slowdowns.into_iter().filter(|range| range.low > 1.0).collect();
+        Timing { outcome, text, pairs: None, slowdowns, looks_slower }
     }
 }

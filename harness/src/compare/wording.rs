@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{PerfOutcome, Slowdown};
+use crate::model::{Better, PerfOutcome, Slowdown};
 use crate::support::text::counted;
 
 const MOST_EFFECTS: usize = 3;
@@ -43,8 +43,20 @@ pub fn with_effects(
         let table = has_tables.then(|| effect.table.clone());
         let ranks = has_ranks.then(|| format!("on {} ranks", effect.ranks));
         let sizes = sizes(effect.min_size, effect.max_size);
-        let finding = format!("{} is {}", effect.metric, change(effect.ratio));
-        [table, Some(finding), sizes, ranks, interval(effect)].iter().flatten().join(" ")
+        // The figure and its interval are in the metric's own terms, as a chart's ratio is.
+        let Slowdown { ratio, low, high, confidence, .. } = *effect;
+        let [factor, low, high] = match effect.better {
+            Some(Better::Higher) => [ratio, high, low].map(f64::recip),
+            _ => [ratio, low, high],
+        }
+        .map(times);
+        let finding = format!("{factor} times the {}", effect.metric);
+        // A few attempts give only an interval of low confidence, which would mislead.
+        let interval = (confidence >= 0.9)
+            .then(|| format!("({:.0}% interval: {low} to {high} times)", 100.0 * confidence));
+        let clipped = effect.clipped.then(|| "(clipped, since the benchmark printed 0)".into());
+        let table = table.map(|table| format!("in {table}"));
+        [Some(finding), table, sizes, ranks, interval, clipped].iter().flatten().join(" ")
     });
     let more = (effects.len() > MOST_EFFECTS)
         .then(|| format!("and {} more", effects.len() - MOST_EFFECTS));
@@ -59,25 +71,16 @@ pub fn sizes(min: Option<u64>, max: Option<u64>) -> Option<String> {
     Some(if min == max { format!("at {min} bytes") } else { format!("from {min} to {max} bytes") })
 }
 
-/// `ratio` is how many times as long the same work takes.
-fn change(ratio: f64) -> String {
-    let (factor, direction) =
-        if ratio >= 1.0 { (ratio, "slower") } else { (1.0 / ratio, "faster") };
-    match factor {
-        ..2.0 => format!("{} {direction}", percent(factor - 1.0)),
-        ..10.0 => format!("{factor:.1} times {direction}"),
-        _ => format!("{factor:.0} times {direction}"),
-    }
-}
-
-/// A few attempts give only an interval of low confidence, which would mislead.
-fn interval(effect: &Slowdown) -> Option<String> {
-    let (low, high, confidence) =
-        (change(effect.low), change(effect.high), 100.0 * effect.confidence);
-    (confidence >= 90.0).then(|| format!("({confidence:.0}% interval: {low} to {high})"))
-}
-
-fn percent(share: f64) -> String {
-    let decimals = usize::from(share < 0.0995);
-    format!("{:.decimals$}%", 100.0 * share)
+/// A factor with the digits that matter: `61`, `2.5`, `1.10`, `0.016`. One that is not 1 never reads as 1.
+pub fn times(factor: f64) -> String {
+    let decimals_for = |number: f64| (-number.log10().floor()) as usize;
+    let decimals = match factor {
+        1.0 => 2,
+        ..1e-6 | 1e6.. => return format!("{factor:.1e}"),
+        ..0.1 => decimals_for(factor) + 1,
+        ..2.0 => decimals_for((factor - 1.0).abs() + 1e-9).clamp(2, 5),
+        ..10.0 => 1,
+        _ => 0,
+    };
+    format!("{factor:.decimals$}")
 }

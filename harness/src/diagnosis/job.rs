@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use super::core_file::CoreFile;
+use super::load::NodeLoad;
 use super::shim::ShimRecord;
 use crate::model::Phase;
 use crate::mpi::{self, Counters, Traffic};
@@ -32,6 +33,8 @@ pub struct JobRecord {
     pub output_was_cut: bool,
     /// One for each node.
     pub counters: Vec<Counters>,
+    /// One for each node. Only a timed job has anything in them.
+    pub loads: Vec<NodeLoad>,
 }
 
 /// Why the host stopped the job.

@@ -3,6 +3,7 @@
 //! `job` and `shim` hold an attempt's records. `logs`, `sanitizer`, `core_file`, `elf`, `unwinders` and `signal` read
 //! the evidence. `failed_ranks` finds the ranks to blame, `culprit` the frame, and `hang` where a hung job waits.
 //! `signature`, `reason` and `hint` name and explain a failure, and `verdict` judges the attempt.
+//! `load` finds out whether other work disturbed a timed job.
 
 pub mod core_file;
 pub mod culprit;
@@ -11,6 +12,7 @@ pub mod failed_ranks;
 pub mod hang;
 pub mod hint;
 pub mod job;
+pub mod load;
 pub mod logs;
 pub mod postmortem;
 pub mod reason;

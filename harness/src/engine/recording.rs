@@ -68,6 +68,11 @@ impl Recording {
             input.margins = scenario.compare.margins;
             input.has_sides = scenario.compare.sides.is_some();
         }
+        let has_base = inputs.baseline.is_some() || inputs.scenarios.iter().any(|it| it.has_sides);
+        ensure!(
+            has_base || !inputs.new_only,
+            "--new-only needs a base: give --baseline RUN, or name two installs under a scenario's `compare`"
+        );
         let baseline = inputs.baseline.as_ref().map(checked_baseline).transpose()?;
         let folder = store::new_folder(out)?;
         if let Some((input, baseline)) = inputs.baseline.as_mut().zip(baseline.as_ref()) {
@@ -96,7 +101,8 @@ impl Recording {
     /// A run that compares nothing, for `narrow` and `bisect`. The hosts keep their facts from one trial
     /// to the next, so a later trial must ask for no program or word size that the first did not.
     pub fn trial(inputs: Inputs, folder: &Utf8Path) -> Result<Self> {
-        let mut recording = Self::fresh(Inputs { baseline: None, ..inputs }, Some(folder), None)?;
+        let mut recording =
+            Self::fresh(Inputs { baseline: None, new_only: false, ..inputs }, Some(folder), None)?;
         recording.is_trial = true;
         for scenario in recording.checked.scenarios.iter_mut().filter_map(Arc::get_mut) {
             scenario.compare.sides = None;
@@ -226,6 +232,10 @@ impl Recording {
         for batch in cases.chunks(1000) {
             let results = batch.iter().map(|case| self.planned(case, mask));
             journal.append(results.collect::<Vec<_>>().iter().map(Entry::Case))?;
+        }
+        if cases.iter().any(|case| case.work().is_some_and(|work| work.timed)) {
+            journal
+                .append(runner::disturbances::note_on_a_stand_in().as_deref().map(Entry::Note))?;
         }
         journal.append([Entry::Planned(Timestamp::now())])
     }

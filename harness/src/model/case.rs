@@ -54,6 +54,12 @@ pub struct CaseResult {
     pub oversubscribed: bool,
     /// Whether its measurements count as performance.
     pub timed: bool,
+    /// What else its host did, if that is why `timed` is false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disturbance: Option<String>,
+    /// How many of its attempts passed while other work disturbed them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disturbed_attempts: Option<std::num::NonZeroU32>,
     /// The MPI libraries that its ranks loaded. For `abi`, the core library of the install under test.
     pub libraries: Vec<Library>,
     pub command: Option<String>,
@@ -153,6 +159,7 @@ impl CaseResult {
     pub fn why_untimed(&self) -> Option<&'static str> {
         match self {
             Self { timed: true, .. } => None,
+            Self { disturbance: Some(_), .. } => Some("other work on its host disturbed it"),
             Self { emulated: true, .. } => Some("it ran under an emulator"),
             Self { oversubscribed: true, .. } => Some("it ran with more ranks than slots"),
             _ => Some("it was built with a sanitizer, or is no benchmark"),

@@ -27,6 +27,9 @@ pub struct Inputs {
     /// A run's folder, of which only the journal is kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Input>,
+    /// Whether only a failure that the base lacks fails the run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub new_only: bool,
     /// The tarballs and folders from which every install builds its benchmarks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub benchmarks: Vec<Input>,

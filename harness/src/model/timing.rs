@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Better;
+
 /// The result of comparing a case's timings with those of a base.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -13,8 +15,11 @@ pub struct Timing {
     /// Of an interleaved comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pairs: Option<usize>,
-    /// The worst first. They are established only where the outcome is `slower`.
+    /// The worst first. Each interval lies above 1, but they are established only where the outcome is `slower`.
     pub slowdowns: Vec<Slowdown>,
+    /// Whether some range is estimated to be slower, however wide its interval.
+    #[serde(skip)]
+    pub looks_slower: bool,
 }
 
 /// Whether a case is slower than its base. The worst outcome comes last.
@@ -56,8 +61,14 @@ pub struct Slowdown {
     pub ratio: f64,
     pub low: f64,
     pub high: f64,
-    /// That of the interval from `low` to `high`: 0.95, or less where there were few attempts.
+    /// That of the interval from `low` to `high`: 0.95, or 0.9 or less where there were few attempts.
     pub confidence: f64,
+    /// Which values of the metric are the better ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub better: Option<Better>,
+    /// The benchmark printed 0 at one of these sizes, so the ratio there is only a bound.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub clipped: bool,
 }
 
 impl Timing {

@@ -34,7 +34,7 @@ use itertools::{Itertools, iproduct};
 
 use crate::config::inventory::Inventory;
 use crate::config::scenario::{
-    MAX_CASES, Matrix, Program, Scenario, Selector, check_plan_size, have_one_stem,
+    MAX_CASES, Matrix, Program, ProgramKind, Scenario, Selector, check_plan_size, have_one_stem,
 };
 use crate::hosts::survey::HostSession;
 use crate::model::{HostFacts, Shard, Verdict};
@@ -213,8 +213,20 @@ fn cells<'a>(
     });
     let choices =
         choices.flat_map(move |choice| choose::builders(choice, &matrix.built_with, world));
-    choices.flat_map(move |choice| {
-        let tests = matrix.programs.iter().flat_map(|program| {
+    // Under `compare`, `abi` checks the candidate against the base, unless `built_with` says otherwise.
+    let sides = scenario.compare.sides.as_ref().filter(|_| matrix.built_with.is_empty());
+    let is_sided = move |it: &Program| sides.is_some() && matches!(it.kind, ProgramKind::Abi);
+    let choices = choices.flat_map(move |choice| {
+        let against_base =
+            sides.filter(|sides| choice.asked.mpi == Some(sides.candidate.as_str())).map(|sides| {
+                choose::builders(choice.clone(), std::slice::from_ref(&sides.base), world)
+            });
+        let against_base = against_base.into_iter().flatten().map(|choice| (choice, true));
+        [(choice, false)].into_iter().chain(against_base)
+    });
+    choices.flat_map(move |(choice, is_against_base)| {
+        let programs = matrix.programs.iter().filter(|it| is_sided(it) == is_against_base);
+        let tests = programs.flat_map(|program| {
             let portions = suites::portions(scenario, program, &choice, &world.listings);
             portions.into_iter().map(move |portion| (program, portion))
         });

@@ -19,10 +19,16 @@ pub enum Conclusion {
 
 impl Conclusion {
     pub fn of(run: &Run) -> Self {
+        match run.outcomes().any(|(_, outcome)| outcome.is_unexplained_failure()) {
+            true => Self::Failed,
+            false => Self::apart_from_failures(run),
+        }
+    }
+
+    /// The result if every failure is excused, as `--new-only` may do for the exit code.
+    pub fn apart_from_failures(run: &Run) -> Self {
         let any = |is: fn(Outcome) -> bool| run.outcomes().any(|(_, outcome)| is(outcome));
-        if any(Outcome::is_unexplained_failure) {
-            Self::Failed
-        } else if any(|outcome| outcome.verdict == Verdict::Error) || !run.is_complete() {
+        if any(|outcome| outcome.verdict == Verdict::Error) || !run.is_complete() {
             Self::Incomplete
         } else if any(|outcome| outcome.verdict != Verdict::Skipped) {
             Self::Passed

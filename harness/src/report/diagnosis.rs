@@ -87,9 +87,11 @@ pub fn facts_of_case(
     }
     let evidence = case.proof_evidence.clone().filter(|evidence| !case.reason.contains(evidence));
     facts.extend(evidence.map(|evidence| ("transport", evidence)));
-    let untimed = |how| ("note", format!("this ran {how}, so its timings do not count"));
+    let untimed = |how: &str| ("note", format!("this ran {how}, so its timings do not count"));
     facts.extend(case.emulated.then(|| untimed("under an emulator")));
     facts.extend(case.oversubscribed.then(|| untimed("with more ranks than slots")));
+    let disturbance = case.disturbance.as_ref().filter(|_| case.verdict.is_failure());
+    facts.extend(disturbance.map(|what| untimed(&format!("while {what}"))));
     facts.extend(case.notes.iter().map(|note| ("note", note.clone())));
     if case.attempts > 0 {
         facts.extend(case.command.clone().map(|command| ("command", command)));

@@ -108,6 +108,9 @@ impl Coverage<'_> {
         let in_doubt = |doubt| format!("passed, but its timings are in doubt: {doubt}");
         let timing = || match case.timing {
             _ if !block.compared => None,
+            _ if let Some(what) = &case.disturbance => {
+                Some(format!("passed, but its timings do not count: {what}"))
+            }
             None => Some("passed, but its timings were compared with no other build's".into()),
             Some(_) => case.doubt_about_timing().map(in_doubt),
         };

@@ -57,6 +57,7 @@ pub struct Observation {
     pub compares_abis: bool,
     /// Whether its measurements count as timings.
     pub timed: bool,
+    pub disturbance: Option<String>,
     pub timing: Option<Timing>,
     pub compared_with: Option<Rival>,
     /// What its first host calls itself.

@@ -44,12 +44,6 @@ impl Observer<'_> {
             case.emulated.then_some(Weakness::Emulated),
             (case.proof == Some(Proof::Forced)).then_some(Weakness::Forced),
         ];
-        // Two installs on one host have two prefixes, and a reason may name a file under either.
-        let prefix = install.and_then(|it| Some(it.library.as_ref()?.folder().rsplit_once('/')?.0));
-        let without_prefix = |reason: String| match prefix {
-            Some(prefix) if !prefix.is_empty() => reason.replace(&format!("{prefix}/"), "PREFIX/"),
-            _ => reason,
-        };
         let observation = Observation {
             id: case.id.clone(),
             title: format!("{}: {}", case.scenario, case.name),
@@ -61,12 +55,13 @@ impl Observer<'_> {
             cut_off_failure: case.cut_off_failure,
             signature: case.signature.clone(),
             signatures: Signatures::of(case),
-            job_reasons: Signatures::job_reasons(case).into_iter().map(without_prefix).collect(),
+            job_reasons: Signatures::job_reasons(case, install.map(AsRef::as_ref)),
             attempts: case.attempts,
             weaknesses: weaknesses.into_iter().flatten().collect(),
             compares_abis: case.command.is_none()
                 && case.params.get("program").is_some_and(|program| program == scenario::ABI),
             timed: case.timed,
+            disturbance: case.disturbance.clone(),
             timing: case.timing.clone(),
             node: places.first().map(|host| host.node.clone()),
             port,

@@ -53,6 +53,7 @@ impl Inputs {
             benchmarks: if self.benchmarks.is_empty() { old.benchmarks } else { self.benchmarks },
             known: self.known.or(old.known),
             baseline: self.baseline.or(old.baseline),
+            new_only: self.new_only || old.new_only,
             require: [old.require, self.require].concat(),
             revisions: [if has_own_inventory { Vec::new() } else { old.revisions }, self.revisions]
                 .concat(),

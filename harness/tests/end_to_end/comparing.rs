@@ -10,14 +10,15 @@ use crate::gate::Running;
 use crate::lab::{Lab, Run, assert_case, checkout, install, misbehaving, printed, wait_until};
 
 /// One MPICH under two names, `old` and `new`, each with its own cues for `tests/programs/stand_in.c`.
-fn lab() -> Lab {
+pub fn lab() -> Lab {
     let lab = Lab::empty();
     let source = checkout("harness/tests/programs/stand_in.c");
     lab.compile("mpich", "benchmarks/osu_latency", &[source.as_str()]);
+    fs::write(lab.proc_stat(), "cpu0 0 0 0 1 0 0 0 0\n").unwrap();
     let named = |name: &str| {
         let mut entry = install("mpich");
         entry["benchmarks"] = json!([lab.folder.join("benchmarks")]);
-        entry["env"] = json!({"STAND_IN": lab.folder.join(name)});
+        entry["env"] = json!({"STAND_IN": lab.folder.join(name), "STAND_IN_STAT": lab.proc_stat()});
         entry
     };
     let installs = json!({"old": named("old"), "new": named("new")});
@@ -25,25 +26,25 @@ fn lab() -> Lab {
     lab
 }
 
-fn cue(lab: &Lab, install: &str, words: &str) {
+pub fn cue(lab: &Lab, install: &str, words: &str) {
     lab.write(install, words);
     lab.write(&format!("{install}.log"), "");
 }
 
-fn attempts(lab: &Lab, install: &str) -> usize {
+pub fn attempts(lab: &Lab, install: &str) -> usize {
     fs::read(lab.folder.join(format!("{install}.log"))).unwrap().len()
 }
 
-fn interleaved(compare: &str) -> String {
+pub fn interleaved(compare: &str) -> String {
     format!("matrix: {{program: osu_latency}}\ncompare: {{base: old, candidate: new, {compare}}}")
 }
 
-fn of<'a>(run: &'a Run, install: &str) -> &'a Value {
+pub fn of<'a>(run: &'a Run, install: &str) -> &'a Value {
     run.case(&[("mpi", install)])
 }
 
 /// Its exit code, and the kind of each change.
-fn compare(lab: &Lab, base: &str, run: &str) -> (i32, Vec<String>) {
+pub fn compare(lab: &Lab, base: &str, run: &str) -> (i32, Vec<String>) {
     let output = lab.harness(&["compare", base, run, "--json"]).output().unwrap();
     let json: Value = serde_json::from_slice(&output.stdout).unwrap();
     let kinds = json["changes"].as_array().unwrap().iter().map(|change| &change["kind"]);
@@ -82,7 +83,11 @@ fn a_baseline_fails_only_what_is_slow_again_and_stays_with_the_run() {
     lab.write("test.yaml", "matrix: {program: osu_latency, mpi: new}");
     cue(&lab, "new", "9");
     let slow = lab.run_with(&["test.yaml", "--baseline", "results/latest"]);
-    assert_case(of(&slow, "new"), "regressed", &["9.0 times slower from 65536 to 4194304 bytes"]);
+    assert_case(
+        of(&slow, "new"),
+        "regressed",
+        &["9.0 times the latency from 65536 to 4194304 bytes"],
+    );
     assert_eq!((slow.status, attempts(&lab, "new")), (1, 8));
     assert_eq!(of(&slow, "new")["baseline"]["measurements"], of(&base, "old")["measurements"]);
     assert_eq!(compare(&lab, base.folder.as_str(), "results/latest"), (1, vec!["slowdown".into()]));
@@ -118,7 +123,8 @@ fn interleaved_pairs_survive_a_kill_and_find_the_sizes_that_are_slower() {
 
     let run = lab.run_with(&["--resume", "results/latest"]);
     assert_case(of(&run, "old"), "passed", &[]);
-    let words = ["than old in 12 pairs of jobs", "10% slower from 65536 to 4194304 bytes"];
+    let words =
+        ["than old in 12 pairs of jobs", "1.10 times the latency from 65536 to 4194304 bytes"];
     assert_case(of(&run, "new"), "regressed", &words);
     assert_eq!(
         (run.status, attempts(&lab, "new"), &of(&run, "new")["attempts"]),
@@ -203,4 +209,52 @@ fn programs_that_are_not_timed_run_once_on_each_side() {
         run.printed
     );
     assert_eq!(run.json["comparison"]["matched"], 1);
+}
+
+#[apply(test!)]
+fn new_only_lets_through_only_what_the_base_has_in_the_same_cell() {
+    let lab = lab();
+    let run = |install: &str, modes: &[&str], does: Option<&str>, more: &[&str]| {
+        let mut scenario = misbehaving(modes);
+        scenario["matrix"]["mpi"] = install.into();
+        scenario["cores"] = json!({"size": 0});
+        if let Some(mode) = does {
+            scenario["programs"]["ring"]["args"] = json!([mode, "{{ mode }}"]);
+        }
+        lab.write("test.yaml", scenario.to_string());
+        lab.run_with(&[&["test.yaml"], more].concat())
+    };
+    let base = run("old", &["ok", "segv"], None, &[]).folder;
+    let flags = ["--baseline", base.as_str(), "--new-only"];
+    let same = run("new", &["ok", "segv"], None, &flags);
+    assert_eq!(same.status, 0, "{}", same.printed);
+    assert_case(same.case(&[("mode", "segv")]), "crashed", &[]);
+    assert!(same.printed.contains("no failure is new, and the base has 1"), "{}", same.printed);
+    assert_eq!(lab.run_with(&["--resume", "results/latest"]).status, 0);
+
+    let spread = run("new", &["ok", "segv"], Some("segv"), &flags);
+    assert_eq!(spread.status, 1);
+    assert!(spread.printed.contains("1 failure is new, and the base has 1"), "{}", spread.printed);
+
+    let refused = lab.harness(&["run", "test.yaml", "--new-only"]).output().unwrap();
+    assert_eq!(refused.status.code(), Some(2));
+    assert!(printed(&refused).contains("--new-only needs a base"));
+}
+
+#[apply(slow_test!)]
+fn new_only_takes_the_base_of_a_compare_and_tells_two_wrong_outputs_apart() {
+    let lab = lab();
+    for (old, new, status) in [("a", "a", 0), ("a", "b", 1), ("a", "fine", 0), ("fine", "a", 1)] {
+        lab.write("old", old);
+        lab.write("new", new);
+        let program = json!({"command": "cat \"$STAND_IN\"", "expect": null, "reject": "^[ab]"});
+        let scenario = json!({
+            "programs": {"app": program},
+            "matrix": {"program": "app", "ranks": 1},
+            "compare": {"base": "old", "candidate": "new"},
+        });
+        lab.write("test.yaml", scenario.to_string());
+        let run = lab.run_with(&["test.yaml", "--new-only"]);
+        assert_eq!(run.status, status, "{old} then {new}: {}", run.printed);
+    }
 }

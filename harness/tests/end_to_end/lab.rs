@@ -14,6 +14,8 @@ use crate::runner::not_run;
 pub const ALL_FIVE: &[&str] = &["openmpi", "mpich", "openmpi5", "mvapich", "intel"];
 /// One of each launcher family.
 pub const DEBIANS: &[&str] = &["openmpi", "mpich"];
+/// The variable that names a stand-in for the hosts' `/proc/stat`.
+pub const PROC_STAT: &str = "HARNESS_TEST_PROC_STAT";
 
 pub struct Lab {
     pub folder: Utf8PathBuf,
@@ -187,9 +189,16 @@ impl Lab {
         command
             .args(arguments)
             .current_dir(&self.folder)
+            .env(PROC_STAT, self.proc_stat())
             .env_remove("CI_PROJECT_DIR")
             .env_remove("WORKSPACE");
         command
+    }
+
+    /// What the hosts read in place of `/proc/stat`, so that no test depends on this machine's load. While a test
+    /// has not written the file, nothing disturbs a job.
+    pub fn proc_stat(&self) -> Utf8PathBuf {
+        self.folder.join("proc-stat")
     }
 
     /// Runs a scenario, given as YAML text or as JSON, from the file `test.yaml`.

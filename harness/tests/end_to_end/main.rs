@@ -25,6 +25,7 @@ mod containment;
 mod core_collectors;
 mod cut_off;
 mod dependents;
+mod disturbances;
 mod editors;
 mod files;
 mod five_bugs;

@@ -7,7 +7,7 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use crate::lab::{Lab, checkout, succeed};
+use crate::lab::{Lab, PROC_STAT, checkout, succeed};
 
 pub const LIBRARY: &str = "lib/libmpich.so.12";
 
@@ -46,6 +46,7 @@ pub fn with_harness(program: impl AsRef<std::ffi::OsStr>, folder: &Utf8Path) -> 
     let binaries = Utf8Path::new(env!("CARGO_BIN_EXE_harness")).parent().unwrap();
     let mut command = Command::new(program);
     command.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
+    command.env(PROC_STAT, "/dev/null");
     command.current_dir(folder).env_remove("CI_PROJECT_DIR").env_remove("WORKSPACE");
     command
 }

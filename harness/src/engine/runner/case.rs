@@ -82,11 +82,11 @@ impl<'a> CaseRun<'a> {
         let (perf_checks, case) = (&self.runner.perf_checks, self.case);
         self.make_all_attempts(listener).await;
         let mut result = perf_checks.apply(case, self.result());
-        let is_suspected = result.timing.as_ref().is_some_and(|it| !it.slowdowns.is_empty());
+        let is_suspected = result.timing.as_ref().is_some_and(|it| it.looks_slower);
         if is_suspected || result.verdict == Verdict::Regressed {
             // The new attempts outnumber the old, so that the old ones alone cannot fail the case.
-            let more = (self.series.attempts + 1).clamp(FEWEST_AGAIN, MOST_SAMPLES as u32);
-            self.series.at_least = self.series.attempts + more;
+            let more = (self.series.counted() + 1).clamp(FEWEST_AGAIN, MOST_SAMPLES as u32);
+            self.series.at_least = self.series.counted() + more;
             self.make_all_attempts(listener).await;
             result = perf_checks.apply(case, self.result());
         }
@@ -136,7 +136,9 @@ impl<'a> CaseRun<'a> {
         let mut turn = Some(self.runner.slots.for_case(self.work).await);
         listener(CaseEvent::Started(self.case));
         while !self.series.is_over() && !ready.is_stale() {
-            let is_last = self.series.is_at_its_last();
+            self.series.disturbances.pause().await;
+            // A timed attempt keeps its slots, since it may have to be repeated.
+            let is_last = self.series.is_at_its_last() && !self.work.timed;
             self.attempt(&ready, turn.take_if(|_| is_last), listener).await?;
         }
         Ok(())

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::diagnosis::job::{End, JobRecord, Overdue, RankRecord};
+use crate::diagnosis::load::NodeLoad;
 use crate::diagnosis::sanitizer;
 use crate::diagnosis::shim::ShimRecord;
 use crate::hosts::remote::{Error, Job, Parts};
@@ -35,6 +36,13 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
         let quiet = parts.text("quiet").and_then(|seconds| seconds.parse().ok());
         record.quiet_seconds = record.quiet_seconds.into_iter().chain(quiet).min();
         record.counters.push(counters(host, parts));
+        let mut load = NodeLoad {
+            host: (*host).to_owned(),
+            boot_id: job.connection.boot_id.clone(),
+            before: parts.text("load-before").unwrap_or_default(),
+            after: parts.text("load-after").unwrap_or_default(),
+            ranks: Vec::new(),
+        };
         let logs = parts.text("loaded").unwrap_or_default();
         let failed = parts.text("failed").unwrap_or_default();
         for group in parts.groups("rank", &[]) {
@@ -45,6 +53,7 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
                 stdout: streams.read(group, &folder, "stdout").await?,
                 stderr: streams.read(group, &folder, "stderr").await?,
             };
+            load.ranks.push(group.text("load").unwrap_or_default());
             let failure_order = failed.lines().position(|line| line == name);
             let is_spawned = name.starts_with("rank-spawned");
             let processes = if is_spawned { &mut record.spawned } else { &mut record.ranks };
@@ -59,6 +68,7 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
                 ..rank(&name, group)
             });
         }
+        record.loads.push(load);
         nodes_seen = nodes_seen.max(parts.text("nodes-seen").and_then(|count| count.parse().ok()));
         record.left_files |= parts.has("has-files");
         record.output_was_cut |= streams.cut;

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::attempt::Attempt;
-use super::{Result, files};
+use super::{Result, disturbances, files};
 use crate::diagnosis::job::JobRecord;
+use crate::diagnosis::load::{self, Load};
 use crate::diagnosis::verdict::{self, AttemptEvidence};
 use crate::diagnosis::{failed_ranks, signature};
 use crate::model::{CaseResult, Phase, Proof, Verdict};
@@ -46,6 +47,16 @@ impl Attempt<'_> {
         if loaded.is_empty() && used_mpi && result.failures.is_empty() {
             let why = "which MPI library the ranks used, since their loader listed none";
             result.notes.push(format!("not proved: {why}"));
+        }
+        match work.timed.then(|| load::of(&job.loads)) {
+            Some(Load::Disturbed(what)) => (result.timed, result.disturbance) = (false, Some(what)),
+            Some(Load::Unknown(host))
+                if !job.went_wrong() && disturbances::note_on_a_stand_in().is_none() =>
+            {
+                let why = "since its /proc does not give the processors' times";
+                result.notes.push(format!("not proved: that {host} had no other work, {why}"));
+            }
+            _ => {}
         }
         let proof = self.prove_despite_failures(job, reading.as_ref());
         let mut attempt = AttemptEvidence {

@@ -3,7 +3,7 @@
 //! For each `case`, `build` provides the programs, `slots` waits for room, and `series` adds up the attempts. An
 //! `attempt` goes through `wrapper`, `launch`, `collect`, `crash_collection` and `judge`, with `proof` and `libraries`
 //! for those checks. `files`, `cores` and `sysroot` store the evidence. `pairs` and `perf_checks` compare timings,
-//! `bindings` what two installs offer, and `abi` their libraries.
+//! `bindings` what two installs offer, and `abi` their libraries. `disturbances` counts the attempts that other work disturbed.
 //! `suites` lists and builds a suite's tests, and `turns` keeps them in order.
 //! `cut_off` and `reclaim` deal with attempts that an interruption left without a verdict.
 //! `benchmarks` uses `build` before there is a runner, for the benchmarks that are built from source.
@@ -18,6 +18,7 @@ mod collect;
 mod cores;
 pub mod crash_collection;
 mod cut_off;
+pub mod disturbances;
 mod files;
 mod judge;
 mod launch;

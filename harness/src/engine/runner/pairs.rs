@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::case::{CaseRun, Interruption};
+use super::disturbances::Disturbances;
 use super::files::CaseFiles;
 use super::{CaseEvent, Runner};
 use crate::model::{CaseResult, Counterpart, PerfOutcome, Timing, Verdict};
@@ -27,6 +28,7 @@ pub struct Pairs<'a> {
     measured: Measured,
     /// What the run had measured when it was interrupted.
     saved: Option<Measured>,
+    disturbances: Disturbances,
     is_over: bool,
 }
 
@@ -48,6 +50,7 @@ impl<'a> Pairs<'a> {
             sides: [base, candidate],
             looks: compare::looks(asked),
             measured: Measured::default(),
+            disturbances: Disturbances::default(),
             is_over: false,
             runner,
             files,
@@ -56,7 +59,9 @@ impl<'a> Pairs<'a> {
 
     /// After the pairs, each side makes whatever further attempts its `repeat` or `duration` asks for.
     pub async fn run(mut self, listener: &impl Fn(CaseEvent)) {
-        self.sides.iter_mut().for_each(|side| side.series.at_least = u32::MAX);
+        for side in &mut self.sides {
+            (side.series.at_least, side.series.repeats_disturbed) = (u32::MAX, false);
+        }
         while !self.is_over && !self.sides.iter().any(|side| side.series.has_gone_wrong()) {
             if let Err((side, interruption)) = self.make_pairs(listener).await {
                 self.sides[side].go_on_after(interruption).await;
@@ -85,6 +90,7 @@ impl<'a> Pairs<'a> {
         let _turn = self.runner.slots.for_case(self.sides[CANDIDATE].work).await;
         listener(CaseEvent::Started(self.sides[CANDIDATE].case));
         while !self.is_over && !ready.iter().any(|ready| ready.is_stale()) {
+            self.disturbances.pause().await;
             let order = if fastrand::bool() { [BASE, CANDIDATE] } else { [CANDIDATE, BASE] };
             for side in order {
                 let attempt = self.sides[side].attempt(&ready[side], None, listener);
@@ -93,12 +99,21 @@ impl<'a> Pairs<'a> {
                     return Ok(());
                 }
             }
-            self.count_pair();
+            // Both jobs are left out if either was disturbed, so that neither side gains by it.
+            let mut jobs = self.sides.iter().map(|side| side.series.latest());
+            match jobs.find_map(|job| job.disturbance.as_ref()) {
+                None => self.count_pair(),
+                disturbance => {
+                    self.disturbances.add(disturbance);
+                    self.is_over = self.disturbances.stays_busy();
+                }
+            }
         }
         Ok(())
     }
 
     fn count_pair(&mut self) {
+        self.disturbances.add(None);
         for (index, side) in self.sides.iter().enumerate() {
             let libraries = side.series.latest().libraries.iter();
             self.measured.libraries[index] = libraries.map(|it| it.sha256.clone()).collect();
@@ -157,7 +172,10 @@ impl<'a> Pairs<'a> {
 
     fn result(&self, side: usize) -> CaseResult {
         let mut result = self.sides[side].result();
-        if result.verdict == Verdict::Passed && self.count() > 0 {
+        if result.verdict == Verdict::Passed && self.disturbances.stays_busy() {
+            self.disturbances.discount(&mut result);
+        } else if result.verdict == Verdict::Passed && self.count() > 0 {
+            (result.timed, result.disturbance) = (true, None);
             result.measurements = self.measured.samples[side].measurements();
             if side == CANDIDATE {
                 (result.timing, result.baseline) = (Some(self.timing()), Some(self.base()));

@@ -14,6 +14,8 @@ use crate::plan::{self, Case, Partners, Plan};
 use crate::store::Run;
 
 const UNCONCERNED: &str = "none of the scenario's limits is about what this case measures";
+const DISTURBED: &str = "its timings do not count, since other work kept disturbing it; \
+                         run it again when its host is idle";
 
 /// A run's checks of timings. The default compares nothing, and ignores a limit that it cannot check.
 #[derive(Default)]
@@ -76,6 +78,10 @@ impl<'a> PerfChecks<'a> {
             Some(partner) => account_for_pairs(partner, &mut result),
             None => self.compare_with_baseline(case, &mut result),
         };
+        if let Some(what) = &result.disturbance {
+            result.reason += &format!("; {what}");
+            result.notes.push(DISTURBED.into());
+        }
         let mut unchecked = Vec::from_iter(compared.err());
         let slower = result.timing.iter().filter(|timing| timing.outcome == PerfOutcome::Slower);
         let mut faults = slower.map(|timing| ("slowdown", timing.text.clone())).collect_vec();
@@ -97,12 +103,15 @@ impl<'a> PerfChecks<'a> {
     fn compare_with_baseline(&self, case: &Case, result: &mut CaseResult) -> Result<(), String> {
         match self.baseline.zip(self.references.get(&case.id)) {
             None => {}
+            Some(_) if let Some(why) = result.why_untimed() => {
+                result.timing = Some(Timing::not_compared(why));
+            }
             Some((_, Err(why))) => result.timing = Some(Timing::not_compared(why)),
             Some((baseline, Ok(references))) => {
                 let bases = baseline.counterparts(references);
                 let bases = bases.map_err(|error| format!("cannot read the baseline: {error}"))?;
-                result.timing = Some(self.judge(case).stored(&bases, &result.measurements));
-                result.baseline = bases.into_iter().next();
+                let (timing, base) = self.judge(case).stored(&bases, &result.measurements);
+                (result.timing, result.baseline) = (Some(timing), base.cloned());
             }
         }
         Ok(())

@@ -1,10 +1,12 @@
 //! A case's attempts taken together: when to stop, how often it failed, and whose evidence is kept.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::disturbances::Disturbances;
 use super::files::CaseFiles;
 use crate::model::{CaseResult, FailedAttempt, Rate, Repetition, Verdict};
 use crate::programs::Samples;
@@ -20,14 +22,19 @@ pub struct Series {
     /// While it passes, it makes this many attempts whatever its repetition says.
     pub at_least: u32,
     pub is_given_up: bool,
+    /// Whether an attempt that other work disturbed is made again. Pairs repeat a whole pair instead.
+    pub repeats_disturbed: bool,
+    /// Of the attempts that passed.
+    pub disturbances: Disturbances,
     repetition: Repetition,
     files: CaseFiles,
     /// What the case is recorded as until it has a verdict.
     planned: CaseResult,
     /// The first failing attempt, or else the last.
     kept: Option<CaseResult>,
-    /// Of the attempts that passed.
+    /// Of the attempts that passed, and that nothing disturbed.
     samples: Samples,
+    disturbed_samples: Samples,
     passed: u32,
     failed: u32,
     signatures: IndexMap<String, u32>,
@@ -49,7 +56,10 @@ impl Series {
             spent: Duration::ZERO,
             at_least: 0,
             is_given_up: false,
+            repeats_disturbed: true,
+            disturbances: Disturbances::default(),
             kept: None,
+            disturbed_samples: Samples::default(),
             samples: Samples::default(),
             passed: 0,
             failed: 0,
@@ -81,16 +91,23 @@ impl Series {
         self.passed += attempts;
     }
 
+    /// The attempts that count towards the number that was asked for. A disturbed one does not, while it may be repeated.
+    pub fn counted(&self) -> u32 {
+        let repeats =
+            self.repeats_disturbed && !self.has_gone_wrong() && !self.disturbances.stays_busy();
+        self.attempts - if repeats { self.disturbances.disturbed } else { 0 }
+    }
+
     pub fn is_over(&self) -> bool {
-        if self.attempts < self.at_least && !self.has_gone_wrong() {
+        if self.counted() < self.at_least && !self.has_gone_wrong() {
             return false;
         }
         let verdict = self.kept.as_ref().map(|kept| kept.verdict);
         let is_late = self.repetition.duration.is_some_and(|limit| self.spent >= limit);
         self.is_given_up
             || matches!(verdict, Some(Verdict::Error | Verdict::Skipped))
-            || self.attempts >= self.repetition.most_attempts()
-            || (is_late && self.attempts > 0)
+            || self.counted() >= self.repetition.most_attempts()
+            || (is_late && self.counted() > 0)
             || (self.has_failed() && self.repetition.until_failure)
     }
 
@@ -113,7 +130,11 @@ impl Series {
         self.attempts += 1;
         if result.verdict == Verdict::Passed {
             self.passed += 1;
-            self.samples.add(&result.measurements);
+            self.disturbances.add(result.disturbance.as_ref());
+            match result.disturbance {
+                None => self.samples.add(&result.measurements),
+                Some(_) => self.disturbed_samples.add(&result.measurements),
+            }
         }
         self.failed += u32::from(result.verdict.is_failure());
         for (signature, _) in result.attempts_by_signature() {
@@ -181,15 +202,32 @@ impl Series {
             seconds: (self.spent.as_secs_f64() * 1000.0).round() / 1000.0,
             ..self.kept.clone().unwrap_or_else(|| self.planned.clone())
         };
+        result.disturbed_attempts = NonZeroU32::new(self.disturbances.disturbed);
         if result.verdict == Verdict::Passed {
+            (result.timed, result.disturbance) = (self.planned.timed, None);
             result.measurements = self.samples.measurements();
+            if self.is_too_disturbed() {
+                self.disturbances.discount(&mut result);
+            }
+            if self.disturbances.quiet == 0 {
+                result.measurements = self.disturbed_samples.measurements();
+            }
         }
-        if self.passed + self.failed > 1 {
+        let was_only_repeated =
+            !self.has_failed() && self.repetition.most_attempts() == 1 && self.at_least == 0;
+        if self.passed + self.failed > 1 && !(was_only_repeated && self.repeats_disturbed) {
             let rate = Rate::new(self.failed, self.passed + self.failed);
             result.reason += &format!("; {rate}");
             (result.failure_rate, result.signatures) = (Some(rate), self.signatures.clone());
         }
         result
+    }
+
+    /// A soak that was mostly quiet keeps its timings, even if it ended on a busy host.
+    fn is_too_disturbed(&self) -> bool {
+        let Disturbances { quiet, disturbed, .. } = self.disturbances;
+        let are_too_few = quiet <= disturbed || quiet < self.at_least;
+        disturbed > 0 && (quiet == 0 || (self.disturbances.stays_busy() && are_too_few))
     }
 }
 

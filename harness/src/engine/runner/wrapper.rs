@@ -1,6 +1,7 @@
 //! The files that a node's rank wrappers read: what to run, where, and with what around it.
 
 use super::attempt::Attempt;
+use super::disturbances;
 use crate::config::scenario::Command;
 use crate::plan::Executable;
 use crate::support::script::{self, Script};
@@ -12,10 +13,13 @@ const WORKDIR: &str = "\"${0%/*/*}\"";
 
 impl Attempt<'_> {
     pub fn job_files(&self, locks_machine: bool) -> Script {
-        let script = Script::new()
+        let mut script = Script::new()
             .code("printf %s \"$harness_rank_wrapper\" >\"$job/rank.sh\" || return")
             .write("\"$job/program.sh\"", self.program())
             .write("\"$here/case\"", format_args!("{}\n", self.runner.name_on_hosts(self.case)));
+        if self.work.timed {
+            script = script.write("\"$here/proc-stat\"", disturbances::proc_stat() + "\n");
+        }
         // A debugger on the host would see the emulator's stack, not the guest's.
         let marks = [
             self.work.install.emulated.then_some("emulated"),
