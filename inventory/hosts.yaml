@@ -3,3 +3,7 @@
 hosts:
   here:
     local: true
+    # For scenarios/release.yaml, name the last release and the candidate:
+    # mpi:
+    #   released: {prefix: /opt/openmpi/4.1.6}
+    #   candidate: {prefix: /opt/openmpi/5.0.11}

@@ -26,7 +26,7 @@ const ALLOWED: &[(&str, &str)] = &[
     ("compare", "programs store diagnosis config"),
     ("engine", "mpi programs scrub store diagnosis abi config suites hosts plan compare"),
     ("report", "store diagnosis config patterns compare"),
-    ("signoff", "store config compare"),
+    ("signoff", "store config compare report"),
     ("triage", "diagnosis report"),
     ("bisect", "mpi store diagnosis config hosts plan engine report"),
     ("narrow", "programs schedulers store diagnosis config hosts plan engine report"),

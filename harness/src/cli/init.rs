@@ -8,7 +8,7 @@ use super::Exit;
 use super::progress::say;
 use crate::config;
 
-/// `starter/` links to the checkout's own folders, and `cargo package` takes in what they hold.
+/// `starter/` has the policy and links to the checkout's own folders, and `cargo package` takes in what they hold.
 macro_rules! starters {
     ($($path:literal),* $(,)?) => {
         &[$(($path, include_str!(concat!("../../starter/", $path)))),*]
@@ -22,6 +22,9 @@ const STARTERS: &[(&str, &str)] = starters![
     "inventory/examples/mx-32bit.yaml",
     "inventory/examples/openib-finalize.yaml",
     "inventory/examples/debugger-attach.yaml",
+    "policy.yaml",
+    "known.yaml",
+    "scenarios/release.yaml",
     "scenarios/smoke.yaml",
     "scenarios/osu.yaml",
     "scenarios/imb.yaml",
@@ -40,7 +43,7 @@ const STARTERS: &[(&str, &str)] = starters![
     "scenarios/examples/ring.c",
 ];
 
-/// Write starter scenarios, an inventory of this machine and schemas for editors. No file is ever replaced
+/// Write starter scenarios, a release policy, an inventory of this machine and schemas for editors. No file is ever replaced
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  harness init && harness run scenarios/knem.yaml")]
 pub struct Init {
@@ -62,6 +65,11 @@ impl Init {
         say(
             "\nNext: `harness doctor` shows what this machine has, and `harness run scenarios/smoke.yaml` tests it.",
         );
+        say(
+            "To decide on a release, name two installs `released` and `candidate` in inventory/hosts.yaml, and then:",
+        );
+        say("  harness run scenarios/release.yaml --new-only");
+        say("  harness signoff results/latest --policy policy.yaml");
         Ok(Exit::Success)
     }
 }

@@ -3,7 +3,7 @@ use std::io::Write;
 use camino::Utf8PathBuf;
 
 use super::{Exit, answer, complain};
-use crate::signoff::driver::{self, JSON, TEXT};
+use crate::signoff::driver::{self, JSON, JUNIT, PAGE, TEXT};
 use crate::store::run_store;
 use crate::support::text::one_line;
 
@@ -38,7 +38,8 @@ impl Signoff {
         let marks = self.runs.iter().filter_map(|run| run_store::keep(run, &why).err());
         marks.for_each(|error| complain(&error.context("the run is not marked against pruning")));
 
-        let files = one_line(&format!("Record: {folder}/{TEXT}, {folder}/{JSON}"));
+        let files =
+            one_line(&format!("Record: {folder}/{PAGE}, and beside it {TEXT}, {JSON} and {JUNIT}"));
         answer(|out| match self.json {
             true => writeln!(out, "{}", serde_json::to_string_pretty(&record)?),
             false => writeln!(out, "{}\n{files}", record.brief()),

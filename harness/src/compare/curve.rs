@@ -88,7 +88,7 @@ pub fn factors(base: &[Measurement], later: &[Measurement], are_paired: bool) ->
         let sign = direction(curve.first).unwrap_or_default();
         let factor = |at: usize| (sign * curve.shift(&(at..at + 1)).estimate()).exp();
         let points = curve.points.iter().enumerate();
-        points.filter_map(|(at, point)| Some((point.size?, factor(at)))).collect_vec()
+        points.map(|(at, point)| (point.size.unwrap_or_default(), factor(at))).collect_vec()
     };
     curves(base, later, design).0.iter().flat_map(of_curve).collect()
 }

@@ -75,7 +75,7 @@ pub fn sizes(min: Option<u64>, max: Option<u64>) -> Option<String> {
 pub fn times(factor: f64) -> String {
     let decimals_for = |number: f64| (-number.log10().floor()) as usize;
     let decimals = match factor {
-        1.0 => 2,
+        0.0 | 1.0 => 2,
         ..1e-6 | 1e6.. => return format!("{factor:.1e}"),
         ..0.1 => decimals_for(factor) + 1,
         ..2.0 => decimals_for((factor - 1.0).abs() + 1e-9).clamp(2, 5),

@@ -134,7 +134,8 @@ fn an_install_of_the_other_word_size_says_why_not_unless_it_has_a_twin() {
 #[test]
 fn an_architecture_that_fits_none_of_the_word_sizes_is_skipped_and_not_lost() {
     let lab = Lab::new([host("a", [native("mpich", "mpich")])]);
-    let skipped = "i386: skipped: `arch` asks for this word size, but `bits` does not list it (add it there)";
+    let skipped =
+        "i386: skipped: `arch` asks for this word size, but `bits` does not list it (add it there)";
     let cases = lab.cases("arch: [i386, amd64], bits: 64", "");
     assert_eq!(cases, [skipped, "mpich x86_64 bits=64 on a"]);
 }

@@ -1,4 +1,4 @@
-//! `junit.xml`, for Jenkins and GitLab at once. The one file that knows XML.
+//! `junit.xml`, for Jenkins and GitLab at once.
 //!
 //! Jenkins shows a failure's `message` and splits `classname` at its last dot. GitLab shows only the
 //! element's body, takes only the first attachment, and merges cases whose names are alike.
@@ -76,8 +76,7 @@ fn test_case(
     }
     if !case.evidence.is_empty() {
         // The attachments come first, where Jenkins keeps them when it trims long output.
-        let paths = case.evidence.iter().map(|path| attribute(folder.join(path).as_str()));
-        let attachments: String = paths.map(|path| format!("[[ATTACHMENT|{path}]]\n")).collect();
+        let attachments = attachments(folder, &case.evidence);
         test.set_system_out(&(attachments + &content(case.excerpt.as_deref().unwrap_or_default())));
     }
     let mut test = test.set_trace(&described).build();
@@ -88,8 +87,13 @@ fn test_case(
     test
 }
 
+pub fn attachments(folder: &Utf8Path, files: &[Utf8PathBuf]) -> String {
+    let paths = files.iter().map(|path| attribute(folder.join(path).as_str()));
+    paths.map(|path| format!("[[ATTACHMENT|{path}]]\n")).collect()
+}
+
 /// Both servers look for attachments relative to the job's workspace.
-fn from_workspace(folder: &Utf8Path) -> Utf8PathBuf {
+pub fn from_workspace(folder: &Utf8Path) -> Utf8PathBuf {
     let named =
         ["CI_PROJECT_DIR", "WORKSPACE"].into_iter().filter_map(|name| std::env::var(name).ok());
     let workspaces =
@@ -100,12 +104,12 @@ fn from_workspace(folder: &Utf8Path) -> Utf8PathBuf {
     relative.next().unwrap_or(folder.clone())
 }
 
-fn attribute(text: &str) -> String {
+pub fn attribute(text: &str) -> String {
     content(&text::one_line(text))
 }
 
 /// `junit-report` escapes nothing inside CDATA, and a rank must not be able to attach a file.
-fn content(text: &str) -> String {
+pub fn content(text: &str) -> String {
     text::printable(text).replace("]]>", "]] >").replace("[[ATTACHMENT|", "[[ATTACHMENT |")
 }
 

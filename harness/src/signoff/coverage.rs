@@ -9,9 +9,11 @@ use serde::Serialize;
 use super::build::{Owner, ReleaseBuild};
 use super::observation::{GivenRun, Observation};
 use super::{Occurrence, candidates};
-use crate::config::policy::{Axis, Block, Exception, Policy, Value, Weakness};
+use crate::config::policy::{Axis, Block, Exception, Policy, Port, Value, Weakness};
 use crate::config::scenario::Subject;
 use crate::model::{Params, Verdict};
+
+const MOST_TOLD: usize = 3;
 
 /// One combination of values that the policy requires, and whether it is covered.
 #[derive(Debug, Serialize)]
@@ -27,6 +29,9 @@ pub struct Cell {
     pub why: Option<String>,
     /// The passes that count.
     pub evidence: Vec<Evidence>,
+    /// Where there is no such pass: the run and the id of the first cases that there are instead.
+    #[serde(skip)]
+    pub instead: Vec<(Utf8PathBuf, String)>,
 }
 
 /// Whether a cell is covered, missing or left out by `except`.
@@ -43,6 +48,7 @@ pub enum CellState {
 pub struct Evidence {
     pub run: Utf8PathBuf,
     pub case: String,
+    pub arch: Option<Port>,
     pub attempts: u32,
     /// The checksum of the library that the case's ranks loaded.
     pub sha256: Option<String>,
@@ -89,12 +95,15 @@ impl Coverage<'_> {
         let evidence = passes.iter().map(|(run, case)| Evidence {
             run: run.folder.clone(),
             case: case.id.clone(),
+            arch: case.port,
             attempts: case.attempts,
             sha256: case.loaded.first().and_then(|library| library.sha256.clone()),
             accepted: case.weaknesses.clone(),
         });
         let state = if why.is_some() { CellState::Missing } else { CellState::Covered };
-        Cell { state, why, evidence: evidence.collect(), ..cell }
+        let instead = others.iter().take(if passes.is_empty() { MOST_TOLD } else { 0 });
+        let instead = instead.map(|(run, case)| (run.folder.clone(), case.id.clone())).collect();
+        Cell { state, why, evidence: evidence.collect(), instead, ..cell }
     }
 
     fn shortcoming(&self, case: &Observation, block: &Block) -> Option<String> {
@@ -126,7 +135,6 @@ impl Coverage<'_> {
     }
 
     fn instead(&self, cases: &[Occurrence], block: &Block) -> String {
-        const MOST_TOLD: usize = 3;
         let all = cases.iter().filter_map(|(_, case)| self.shortcoming(case, block));
         let told = all.unique().take(MOST_TOLD).join("; ");
         if told.is_empty() { "no run has such a case of the candidate".into() } else { told }
@@ -156,6 +164,7 @@ impl Cell {
             state: CellState::Missing,
             why: None,
             evidence: Vec::new(),
+            instead: Vec::new(),
         }
     }
 
@@ -172,10 +181,15 @@ impl Cell {
 
     /// `arch=amd64 program=startup`, and why it is not covered.
     pub fn described(&self) -> String {
+        [self.name(true)].iter().chain(&self.why).join(": ")
+    }
+
+    pub fn name(&self, with_arch: bool) -> String {
         let soak = (self.attempts > 1).then(|| format!("attempts={}", self.attempts));
-        let values = self.values.iter().map(|(key, value)| format!("{key}={value}"));
+        let values = self.values.iter().filter(|(key, _)| with_arch || *key != "arch");
+        let values = values.map(|(key, value)| format!("{key}={value}"));
         let compared = self.compared.then(|| "compared=true".to_owned());
-        [values.chain(soak).chain(compared).join(" ")].iter().chain(&self.why).join(": ")
+        values.chain(soak).chain(compared).join(" ")
     }
 }
 

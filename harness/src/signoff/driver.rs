@@ -8,8 +8,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::observation::Observation;
 use super::render::{HashedFile, Record};
-use super::{GivenRun, Observer};
+use super::{GivenRun, Observer, junit, page};
 use crate::compare::baseline::Baseline;
 use crate::config::known_issues::KnownIssues;
 use crate::config::policy;
@@ -18,8 +19,10 @@ use crate::store::{self, Run};
 use crate::support::checksum;
 
 const RECORDS: &str = "signoffs";
+pub const PAGE: &str = "signoff.html";
 pub const JSON: &str = "signoff.json";
 pub const TEXT: &str = "signoff.txt";
+pub const JUNIT: &str = "junit.xml";
 
 pub fn decide(policy_file: &Utf8Path, runs: &[Utf8PathBuf]) -> anyhow::Result<Record> {
     let policy = policy::load(policy_file)?;
@@ -29,7 +32,12 @@ pub fn decide(policy_file: &Utf8Path, runs: &[Utf8PathBuf]) -> anyhow::Result<Re
     let observer = Observer { policy: &policy, known: known.as_ref(), today };
     let runs: Vec<_> = runs.iter().map(|run| read(run, &observer)).try_collect()?;
     let runs = runs.into_iter().unique_by(|run| run.sha256.clone()).collect_vec();
+    let places = runs.iter().enumerate().flat_map(|(number, run)| {
+        let cases = run.cases.iter().enumerate();
+        cases.map(move |(at, case)| ((run.folder.clone(), case.id.clone()), (number, at)))
+    });
     Ok(Record {
+        places: places.collect(),
         format: FORMAT,
         harness: env!("CARGO_PKG_VERSION"),
         decided,
@@ -48,6 +56,11 @@ pub fn store(record: &Record, out: Option<&Utf8Path>) -> anyhow::Result<Utf8Path
         Some(out) if [JSON, TEXT].iter().any(|name| out.join(name).exists()) => {
             bail!("{out} already holds a sign-off, and --out never overwrites one")
         }
+        Some(out) if out.join(store::JOURNAL).exists() => {
+            bail!(
+                "{out} holds a run, whose {JUNIT} would be overwritten; give --out another folder"
+            )
+        }
         Some(out) => out.to_owned(),
     };
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {folder}"))?;
@@ -55,6 +68,8 @@ pub fn store(record: &Record, out: Option<&Utf8Path>) -> anyhow::Result<Utf8Path
     for (name, content) in [(JSON, json), (TEXT, record.text())] {
         store::replace(&folder.join(name), |file| Ok(file.write_all(content.as_bytes())?))?;
     }
+    store::replace(&folder.join(JUNIT), |file| junit::write(record, file))?;
+    store::replace(&folder.join(PAGE), |file| page::write(record, &folder, file))?;
     Ok(folder)
 }
 
@@ -66,13 +81,14 @@ fn read(typed: &Utf8Path, observer: &Observer) -> anyhow::Result<GivenRun> {
         let cases = run.cases().map_ok(|case| observer.case(&case, &run.hosts));
         cases.try_collect().with_context(|| format!("{folder} is damaged"))
     };
+    let baseline = baseline.as_ref().map(cases).transpose()?.into_iter().flatten();
     Ok(GivenRun {
         sha256: hashed(&folder.join(store::JOURNAL))?.sha256,
         started: run.header.started,
         finished: run.finished,
         complete: run.is_complete(),
         cases: cases(&run)?,
-        baseline: baseline.as_ref().map(cases).transpose()?.unwrap_or_default(),
+        baseline: baseline.map(|case| Observation { is_in_baseline: true, ..case }).collect(),
         folder: run.folder,
         inputs: run.header.inputs,
         notes: run.notes.into_iter().collect(),

@@ -11,8 +11,7 @@ use crate::model::Verdict;
 
 pub fn find(policy: &Policy, build: &ReleaseBuild, runs: &[GivenRun]) -> Vec<Reason> {
     let now = candidates(runs).map(|(_, case)| (case.test(), case)).into_group_map();
-    let family = build.libraries().into_iter().find_map(|library| library.family);
-    let of_baselines = runs.iter().flat_map(|run| forerunners(run, family.as_ref()));
+    let of_baselines = forerunners(build, runs).into_iter();
     let of_base = each_case(runs).filter(|(_, case)| case.role == Role::Base);
     let passed = of_baselines.chain(of_base).filter(|(_, case)| {
         case.verdict == Verdict::Passed && !case.is_under(policy.except.iter())
@@ -46,7 +45,12 @@ fn loss(
 
 /// The baseline's cases that the candidate must match. A baseline may hold other MPIs too, so only the installs that
 /// the policy names count. If it names none of them, those of the candidate's family count.
-fn forerunners<'a>(run: &'a GivenRun, family: Option<&String>) -> Vec<Occurrence<'a>> {
+pub fn forerunners<'a>(build: &ReleaseBuild, runs: &'a [GivenRun]) -> Vec<Occurrence<'a>> {
+    let family = build.libraries().into_iter().find_map(|library| library.family);
+    runs.iter().flat_map(|run| of_baseline(run, family.as_ref())).collect()
+}
+
+fn of_baseline<'a>(run: &'a GivenRun, family: Option<&String>) -> Vec<Occurrence<'a>> {
     let is_named = |case: &Observation| case.role != Role::Other && case.port.is_some();
     let has_named = run.baseline.iter().any(is_named);
     let counts = |case: &&Observation| match has_named {

@@ -1,23 +1,31 @@
 //! `harness signoff`: decides go or no-go for a release, from what the runs show and what the policy requires.
 //!
 //! `driver` reads the files, and `observer` reduces each case to the types in `observation`. `build` identifies the
-//! candidate's libraries, `coverage` checks the required cells, `losses` finds lost coverage, `inheritance` finds the
-//! failures that the base has too, and `completeness` finds unfinished or missing runs. `render` writes the record.
+//! candidate's libraries, `coverage` checks the required cells, `losses` finds lost coverage, `last_release` finds what
+//! the base did in the same tests, and `completeness` finds unfinished or missing runs. `render`, `page` and `junit` write
+//! the record, and `description` says what they show of a build.
 //! A *port* is an architecture with one word size and ABI.
 
 mod build;
 pub mod completeness;
 mod coverage;
+mod description;
 pub mod driver;
-mod inheritance;
+mod junit;
+mod last_release;
 mod losses;
 mod observation;
 mod observer;
+mod page;
 pub mod render;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+use std::fmt;
+
 use camino::Utf8PathBuf;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::config::policy::Policy;
@@ -26,6 +34,8 @@ use crate::support::text::counted;
 use build::{Owner, ReleaseBuild};
 use coverage::Coverage;
 pub use coverage::{Cell, CellState};
+use description::BuildDescription;
+use last_release::{Earlier, EarlierResult, LastRelease};
 pub use observation::{GivenRun, TestedLibrary};
 use observation::{Observation, Role, Waiver};
 pub use observer::Observer;
@@ -36,12 +46,21 @@ pub struct Decision {
     pub go: bool,
     /// The libraries of the build that was judged.
     pub libraries: Vec<TestedLibrary>,
+    pub candidate: Option<BuildDescription>,
+    /// The last release.
+    pub base: Option<BuildDescription>,
     /// Each reason is enough for a no-go. The most serious come first.
     pub reasons: Vec<Reason>,
     /// Failures that a known issue explains.
     pub known: Vec<Reason>,
     /// Failures that the base has too, where the policy accepts those.
     pub inherited: Vec<Reason>,
+    /// Passes whose test failed with the last release.
+    pub fixed: Vec<Finding>,
+    /// The cases that check the ABI, or that run a program which another install built.
+    pub abi: Vec<Finding>,
+    /// The benchmarks.
+    pub speed: Vec<Finding>,
     /// Facts that did not affect the decision, but that a reader should know.
     pub notes: Vec<String>,
     pub cells: Vec<Cell>,
@@ -56,6 +75,20 @@ pub struct Reason {
     pub run: Option<Utf8PathBuf>,
     pub case: Option<String>,
     pub signature: Option<String>,
+    /// For a failure, how the last release did in the same test.
+    pub base: Option<Earlier>,
+}
+
+/// One of the candidate's cases that a reader of the decision should see.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// One line for a person.
+    pub text: String,
+    pub run: Utf8PathBuf,
+    pub case: String,
+    /// For a fix, the failure that the last release had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Earlier>,
 }
 
 /// The kinds of reason, with the most serious first.
@@ -81,10 +114,12 @@ pub fn decide(policy: &Policy, runs: &[GivenRun]) -> Decision {
     let build = ReleaseBuild::identify(policy, runs);
     let cells = Coverage { policy, build: &build, runs }.cells();
 
-    let failed = each_case(runs)
-        .filter(|(_, case)| case.has_failed() && build.owner(case) == Owner::Candidate);
-    let is_inherited = inheritance::from_base(runs);
-    let failed = failed.map(|it| failure(it, policy.accepts_inherited && is_inherited(it.1)));
+    let last = LastRelease::of(&build, runs);
+    let own =
+        each_case(runs).filter(|(_, case)| build.owner(case) == Owner::Candidate).collect_vec();
+    let accepts_inherited = policy.accepts_inherited && last.is_named;
+    let failed = own.iter().filter(|(_, case)| case.has_failed());
+    let failed = failed.map(|it| failure(*it, last.before_failure(it.1), accepts_inherited));
     let mut reasons: Vec<_> = failed.collect();
     let [known, inherited] = [ReasonKind::KnownIssue, ReasonKind::Inherited]
         .map(|kind| reasons.extract_if(.., |reason| reason.kind == kind).collect());
@@ -94,7 +129,38 @@ pub fn decide(policy: &Policy, runs: &[GivenRun]) -> Decision {
     reasons.extend(losses::find(policy, &build, runs));
     reasons.sort_by_key(|reason| reason.kind);
     let (libraries, notes) = (build.libraries(), notes(&build, runs));
-    Decision { go: reasons.is_empty(), libraries, reasons, known, inherited, notes, cells }
+    let those = |is: fn(&Observation) -> bool| {
+        own.iter().filter(|(_, case)| is(case)).map(|it| Finding::new(*it, None)).collect()
+    };
+    Decision {
+        go: reasons.is_empty(),
+        candidate: BuildDescription::new(
+            libraries.clone(),
+            &own.iter().map(|it| it.1).collect_vec(),
+        ),
+        base: BuildDescription::of_cases(&last.cases),
+        fixed: fixes(&own, &build, &last),
+        abi: those(|case| case.compares_abis || case.other_builder().is_some()),
+        speed: those(|case| case.timed || case.disturbance.is_some() || case.timing.is_some()),
+        libraries,
+        reasons,
+        known,
+        inherited,
+        notes,
+        cells,
+    }
+}
+
+/// A test that still fails in some run or on some host is not fixed.
+fn fixes<'a>(own: &[Occurrence<'a>], build: &ReleaseBuild, last: &LastRelease<'a>) -> Vec<Finding> {
+    let failing: HashSet<_> =
+        own.iter().filter(|it| it.1.has_failed()).map(|it| it.1.test()).collect();
+    let passes = own
+        .iter()
+        .filter(|(_, case)| build.why_no_pass(case).is_none() && !failing.contains(&case.test()));
+    let fixed = passes.filter_map(|it| Some((*it, last.before_pass(it.1)?)));
+    let fixed = fixed.unique_by(|((_, case), _)| case.test());
+    fixed.map(|(case, before)| Finding::new(case, Some(before))).collect()
 }
 
 fn each_case(runs: &[GivenRun]) -> impl Iterator<Item = Occurrence<'_>> {
@@ -106,7 +172,9 @@ fn candidates(runs: &[GivenRun]) -> impl Iterator<Item = Occurrence<'_>> {
     each_case(runs).filter(|(_, case)| case.role == Role::Candidate)
 }
 
-fn failure((run, case): Occurrence, is_inherited: bool) -> Reason {
+fn failure((run, case): Occurrence, base: Option<Earlier>, accepts_inherited: bool) -> Reason {
+    let is_inherited = accepts_inherited
+        && base.as_ref().is_some_and(|it| it.result == EarlierResult::SameFailure);
     let kind = match &case.waiver {
         Some(Waiver { has_expired: false, .. }) => ReasonKind::KnownIssue,
         Some(Waiver { has_expired: true, .. }) => ReasonKind::ExpiredIssue,
@@ -118,7 +186,7 @@ fn failure((run, case): Occurrence, is_inherited: bool) -> Reason {
     let alias = if case.role == Role::Other { ", with the candidate's library," } else { "" };
     let text = format!("{}{alias} {}: {}{remark}", case.title, case.verdict, case.reason);
     let (id, signature) = (Some(case.id.clone()), case.signature.clone());
-    Reason { case: id, signature, ..Reason::of_run(kind, run, text) }
+    Reason { case: id, signature, base, ..Reason::of_run(kind, run, text) }
 }
 
 fn gaps(cells: &[Cell]) -> Vec<Reason> {
@@ -163,9 +231,25 @@ fn notes(build: &ReleaseBuild, runs: &[GivenRun]) -> Vec<String> {
     notes
 }
 
+impl fmt::Display for ReasonKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Finding {
+    fn new((run, case): Occurrence, base: Option<Earlier>) -> Self {
+        let text = match &base {
+            Some(base) => format!("{} passes; with the last release: {}", case.title, base.reason),
+            None => format!("{} {}: {}", case.title, case.verdict, case.reason),
+        };
+        Self { text, run: run.folder.clone(), case: case.id.clone(), base }
+    }
+}
+
 impl Reason {
     fn new(kind: ReasonKind, text: String) -> Self {
-        Self { kind, text, run: None, case: None, signature: None }
+        Self { kind, text, run: None, case: None, signature: None, base: None }
     }
 
     fn of_run(kind: ReasonKind, run: &GivenRun, text: String) -> Self {

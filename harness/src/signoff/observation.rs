@@ -52,6 +52,10 @@ pub struct Observation {
     pub job_reasons: Vec<String>,
     pub waiver: Option<Waiver>,
     pub attempts: u32,
+    /// Its files, relative to its run's folder.
+    pub evidence: Vec<Utf8PathBuf>,
+    /// It is a case of the run's baseline, of which the run keeps no files.
+    pub is_in_baseline: bool,
     pub weaknesses: Vec<Weakness>,
     /// Whether it is the built-in `abi`, which launches nothing. A user's program may have the same name.
     pub compares_abis: bool,
@@ -67,6 +71,9 @@ pub struct Observation {
     /// Its install's own library. For a cluster, that of each host.
     pub installed: Vec<TestedLibrary>,
 }
+
+/// A key that is equal for cases of one test, whatever their hosts and installs are called.
+pub type Test<'a> = (&'a str, Option<Port>, Vec<(&'a String, &'a String)>);
 
 /// The build with which a case's timings were compared.
 #[derive(Clone, Debug, Default)]
@@ -134,8 +141,7 @@ impl Observation {
         Some(&self.timing.as_ref().filter(|timing| timing.outcome != PerfOutcome::NoSlower)?.text)
     }
 
-    /// A key that is equal for cases of one test, whatever their hosts and installs are called.
-    pub fn test(&self) -> (&str, Option<Port>, Vec<(&String, &String)>) {
+    pub fn test(&self) -> Test<'_> {
         let params = self.params.iter().filter(|(key, _)| *key != "mpi");
         (&self.scenario, self.port, params.sorted().collect())
     }

@@ -57,6 +57,7 @@ impl Observer<'_> {
             signatures: Signatures::of(case),
             job_reasons: Signatures::job_reasons(case, install.map(AsRef::as_ref)),
             attempts: case.attempts,
+            evidence: case.evidence.clone(),
             weaknesses: weaknesses.into_iter().flatten().collect(),
             compares_abis: case.command.is_none()
                 && case.params.get("program").is_some_and(|program| program == scenario::ABI),

@@ -1,10 +1,14 @@
 //! A sign-off's record, as JSON and as text.
 
+use std::collections::HashMap;
+
 use camino::Utf8PathBuf;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::description::BuildDescription;
+use super::observation::Observation;
 use super::{Cell, CellState, Decision, GivenRun, Reason, ReasonKind};
 use crate::store;
 use crate::support::text::{counted, one_line};
@@ -23,6 +27,9 @@ pub struct Record {
     pub runs: Vec<GivenRun>,
     #[serde(flatten)]
     pub decision: Decision,
+    /// By a run's folder and a case's id, their places in `runs`.
+    #[serde(skip)]
+    pub places: HashMap<(Utf8PathBuf, String), (usize, usize)>,
 }
 
 /// A file that the decision was made from, with its checksum.
@@ -33,9 +40,22 @@ pub struct HashedFile {
 }
 
 impl Record {
+    pub fn case(&self, run: Option<&Utf8PathBuf>, id: Option<&String>) -> Option<&Observation> {
+        let (run, case) = self.places.get(&(run?.clone(), id?.clone()))?;
+        self.runs.get(*run)?.cases.get(*case)
+    }
+
+    /// Which build was judged, and against which.
+    pub fn versions(&self) -> String {
+        let [candidate, base] = [&self.decision.candidate, &self.decision.base]
+            .map(|build| build.as_ref().map(BuildDescription::title));
+        let candidate = candidate.unwrap_or("a candidate that no run has".into());
+        base.map_or(candidate.clone(), |base| format!("{candidate} against {base}"))
+    }
+
     /// The text for the terminal, where the verdict comes last and so stays in view.
     pub fn brief(&self) -> String {
-        self.findings(MOST_LINES) + &self.verdict()
+        format!("{}{}\n{}", self.findings(MOST_LINES), one_line(&self.versions()), self.verdict())
     }
 
     /// The text of `signoff.txt`, which is filed with the release.
@@ -46,13 +66,18 @@ impl Record {
         let journals = self.runs.iter().map(|run| format!("{}  {}", run.sha256, journal(run)));
         let when = self.decided.strftime("%Y-%m-%d %H:%M:%S UTC");
         let cells = self.decision.cells.iter().flat_map(cell_lines);
-        format!("{}\nDecided on {when} by harness {}\n\n", self.verdict(), self.harness)
+        let (verdict, versions) = (self.verdict(), one_line(&self.versions()));
+        format!("{verdict}\n{versions}\nDecided on {when} by harness {}\n\n", self.harness)
             + &self.findings(usize::MAX)
             + &section("Decided from", files.chain(journals), usize::MAX)
             + &section("Required combinations", cells, usize::MAX)
     }
 
-    fn verdict(&self) -> String {
+    pub fn verdict(&self) -> String {
+        format!("{}: {}", if self.decision.go { "GO" } else { "NO-GO" }, self.summary())
+    }
+
+    pub fn summary(&self) -> String {
         let Decision { go, reasons, known, inherited, cells, .. } = &self.decision;
         let count = |wanted| cells.iter().filter(|cell| cell.state == wanted).count();
         let (covered, excepted) = (count(CellState::Covered), count(CellState::Excepted));
@@ -64,18 +89,19 @@ impl Record {
             (!known.is_empty()).then(|| counted(known.len(), "known failure")),
             (!inherited.is_empty()).then(|| counted(inherited.len(), "inherited failure")),
         ];
-        format!("{}: {}", if *go { "GO" } else { "NO-GO" }, parts.iter().flatten().join(", "))
+        parts.iter().flatten().join(", ")
     }
 
     fn findings(&self, most: usize) -> String {
-        let Decision { libraries, reasons, known, inherited, notes, .. } = &self.decision;
-        let libraries = libraries.iter().map(|library| {
-            let checksum = library.sha256.as_deref().unwrap_or_default();
-            let (port, release) = (library.port.to_string(), library.release());
-            format!("{port:<8} {release}  {checksum}  {}", library.path)
-        });
-        let mut text = section("Libraries", libraries, usize::MAX);
+        let Decision { candidate, base, reasons, known, inherited, fixed, notes, .. } =
+            &self.decision;
+        let mut text = String::new();
+        for (heading, build) in [("Libraries", candidate), ("Libraries of the last release", base)]
+        {
+            text += &section(heading, build.iter().flat_map(BuildDescription::lines), usize::MAX);
+        }
         text += &section("Notes", notes.iter().cloned(), most);
+        text += &section("Fixed", fixed.iter().map(|fix| fix.text.clone()), most);
         let all = inherited.iter().chain(known).chain(reasons);
         for (kind, group) in &all.chunk_by(|reason| reason.kind) {
             text += &section(heading(kind), group.map(reason_line), most);
@@ -84,7 +110,7 @@ impl Record {
     }
 }
 
-fn heading(kind: ReasonKind) -> &'static str {
+pub fn heading(kind: ReasonKind) -> &'static str {
     match kind {
         ReasonKind::Failure => "Failures",
         ReasonKind::ExpiredIssue => "Failures whose known issue has expired",
@@ -98,14 +124,14 @@ fn heading(kind: ReasonKind) -> &'static str {
     }
 }
 
-fn reason_line(reason: &Reason) -> String {
+pub fn reason_line(reason: &Reason) -> String {
     match reason.run.as_ref().zip(reason.case.as_ref()) {
         Some((run, case)) => format!("{} ({run}/cases/{case})", reason.text),
         None => reason.text.clone(),
     }
 }
 
-fn cell_lines(cell: &Cell) -> Vec<String> {
+pub fn cell_lines(cell: &Cell) -> Vec<String> {
     let state = match cell.state {
         CellState::Covered => "covered",
         CellState::Missing => "MISSING",

@@ -299,6 +299,42 @@ fn a_failure_is_inherited_only_from_the_same_test_with_every_signature() {
 }
 
 #[test]
+fn each_failure_and_each_fix_says_what_the_last_release_did() {
+    use last_release::EarlierResult::*;
+    let old = [
+        "a verdict=failed wrong=x",
+        "b",
+        "c verdict=failed wrong=y",
+        "e verdict=failed",
+        "f verdict=failed",
+    ]
+    .map(|it| format!("mpi=old lib=2 version=4.1 program={it}"));
+    let failing =
+        ["a", "b", "c", "d", "f host=b"].map(|it| format!("verdict=failed wrong=x program={it}"));
+    let all = old.iter().chain(&failing).map(String::as_str).chain(["program=e", "program=f", ""]);
+    let decision = decided(&format!("base: old, {RING}"), &[&all.collect_vec()], |_| {});
+    let results = decision.reasons.iter().map(|it| it.base.as_ref().map(|base| base.result));
+    assert_eq!(
+        results.collect_vec(),
+        [Some(SameFailure), Some(Passed), Some(OtherFailure), None, Some(OtherFailure)]
+    );
+    assert!(matches!(&decision.fixed[..], [fix] if fix.case.starts_with("e-new")));
+    let titles = [decision.candidate, decision.base].map(|build| build.unwrap().title());
+    assert_eq!(titles, ["mpich 4.2 (new)", "mpich 4.1 (old)"]);
+}
+
+#[test]
+fn a_baseline_names_the_last_release_but_excuses_nothing_without_a_base() {
+    let failure = "program=io verdict=failed wrong=x";
+    let runs: &[&[&str]] = &[&[&format!("{failure} lib=2 version=4.1")], &["", failure]];
+    let decision = decided(&format!("inherited: accept, {RING}"), runs, |runs| {
+        runs[0].baseline = runs.remove(0).cases;
+    });
+    assert_eq!(kinds(&decision), [Failure]);
+    assert_eq!(decision.base.unwrap().release, "mpich 4.1");
+}
+
+#[test]
 fn attempts_add_up_for_one_test_and_count_once() {
     let soak = "require: {program: ring, attempts: 100}";
     check(soak, &[&["attempts=60"], &["attempts=40"]], &[], "");

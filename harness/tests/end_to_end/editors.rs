@@ -36,6 +36,7 @@ fn every_shipped_file_names_its_schema_and_follows_it() {
         }
         succeed(validator_of(kind).args(files));
     }
+    succeed(validator_of("policy").arg(lab.folder.join("policy.yaml")));
     let misspelt = lab.write("misspelt.yaml", "matrix: {program: latency, transprot: sm}");
     assert!(
         printed(&validator_of("scenario").arg(misspelt).output().unwrap()).contains("transprot")

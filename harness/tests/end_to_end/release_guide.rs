@@ -9,9 +9,8 @@ use serde_json::Value;
 use crate::lab::{Lab, checkout, printed};
 use crate::packager::{LIBRARY, install_build, reasons, record, sha256sum, with_harness};
 
-/// A thousand times a message's own latency, and several times a wait for a busy processor. The last
-/// release has it wherever the candidate must not be found slower, so that noise cannot fail a go.
-const SLOW: &[&str] = &["-DINJECT_DELAY_MS=25"];
+/// The last release has this wherever the candidate must not be found slower, so that noise cannot fail a go.
+const SLOW: &[&str] = &["-DINJECT_SLOW_CLOCK"];
 
 /// Saves a page's files and runs its commands. Gives their exit codes, and what they printed.
 pub fn follow(lab: &Lab, page: &Utf8Path) -> (Vec<i32>, String) {
@@ -42,15 +41,25 @@ fn follow_the_guide(lab: Lab, released: &[&str], candidate: &[&str]) -> (Value, 
     assert!(!codes.contains(&2), "the guide has a mistake: {transcript}");
     let record = record(&lab.folder.join("signoffs/latest"));
     assert_eq!(record["libraries"][0]["sha256"], sha256sum(&library));
+    assert_eq!(record["go"], crate::packager::record(&lab.folder.join("signoffs/stricter"))["go"]);
     (record, codes)
 }
 
-/// `harness init` keeps this short scenario in place of its own, which takes minutes. The part `modes` has a real
+/// `harness init` keeps this short scenario and policy in place of its own, which take minutes. The part `modes` has a real
 /// fault under Debian's MPICH, so there is still something to inherit.
 fn lab_with_few_probes() -> Lab {
     let lab = Lab::empty();
-    let matrix = "{program: [messages, communicators, io], test: [modes, groups, independent]}";
-    lab.write("scenarios/standard.yaml", format!("matrix: {matrix}"));
+    let scenario = "
+compare: {base: released, candidate: candidate}
+matrix: {program: [latency, messages, thresholds, threads, abi], test: modes}
+sizes: {max: 256KiB}";
+    lab.write("scenarios/release.yaml", scenario);
+    let policy = "
+candidate: candidate
+base: released
+inherited: accept
+require: [{program: [thresholds, threads]}, {program: latency, compared: true}]";
+    lab.write("policy.yaml", policy);
     lab
 }
 
@@ -63,10 +72,7 @@ fn a_sound_build_is_a_go() {
     let (record, codes) = follow_the_guide(Lab::empty(), SLOW, &[]);
     assert_eq!(record["go"], true, "{:#}", record["reasons"]);
     assert!(record["inherited"].to_string().contains("spawn"));
-    assert!(
-        codes.starts_with(&[0, 0, 1, 1]) && codes[4..].iter().all(|code| *code == 0),
-        "{codes:?}"
-    );
+    assert!(codes.iter().all(|code| *code == 0), "{codes:?}");
 }
 
 #[apply(slow_test!)]
@@ -80,7 +86,7 @@ fn an_injected_crash_is_a_no_go() {
 fn an_injected_slowdown_is_a_no_go() {
     let (record, _) = follow_the_guide(lab_with_few_probes(), &[], SLOW);
     assert_eq!(reasons(&record), ["slowdown", "missing_coverage"]);
-    assert!(first_reason(&record).starts_with("speed: latency"));
+    assert!(first_reason(&record).starts_with("release: latency"));
 }
 
 #[apply(slow_test!)]

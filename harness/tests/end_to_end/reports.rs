@@ -20,7 +20,7 @@ fn local_lab() -> Lab {
     lab
 }
 
-fn in_browser(script: &str, arguments: &[&str]) {
+pub fn in_browser(script: &str, arguments: &[&str]) {
     let script = checkout("harness/tests/browser").join(script);
     succeed(Command::new("/usr/bin/python3").args(["-B", script.as_str()]).args(arguments));
 }

@@ -1,12 +1,14 @@
 //! `signoff` on real runs. The rules themselves are tested beside their code.
 
 use std::fs;
+use std::process::Command;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, install, misbehaving, printed};
-use crate::packager::{reasons, record, sha256sum};
+use crate::lab::{Lab, checkout, install, misbehaving, printed, succeed};
+use crate::packager::{install_build, reasons, record, sha256sum};
+use crate::reports::in_browser;
 
 /// Gives the record, having checked that the exit code, the output and the files agree.
 fn sign_off(lab: &Lab, policy: &str, runs: &[&str]) -> Value {
@@ -19,6 +21,8 @@ fn sign_off(lab: &Lab, policy: &str, runs: &[&str]) -> Value {
     assert_eq!(output.status.code(), Some(i32::from(record["go"] == false)));
     let text = fs::read_to_string(lab.folder.join("signoffs/latest/signoff.txt")).unwrap();
     assert_eq!(text.starts_with("GO"), record["go"] == true, "{text}");
+    let script = checkout("harness/tests/signoff_agrees.py");
+    succeed(Command::new("/usr/bin/python3").arg(script).arg(lab.folder.join("signoffs/latest")));
     record
 }
 
@@ -107,4 +111,60 @@ fn a_retry_that_passes_cancels_nothing_and_only_a_known_issue_does() {
     };
     assert!(refused(&["inventory"]).contains("not a run's folder"));
     assert!(refused(&[both[0], "--out", "signoffs/latest"]).contains("never overwrites"));
+    assert!(refused(&[both[0], "--out", both[0]]).contains("holds a run"));
+}
+
+/// Two builds, each of which has bugs of its own and one that they share. A name is markup, as a user's may be.
+#[apply(slow_test!)]
+fn the_page_tells_new_from_fixed_and_inherited_and_links_to_the_evidence() {
+    let lab = Lab::empty();
+    let entry = |name: &str, defines: &[&str], bugs: &str| json!({"prefix": install_build(&lab, name, defines), "env": {"BUGS": bugs}});
+    let released = entry("released", &["-DINJECT_SLOW_CLOCK"], "old shared");
+    let installs =
+        json!({"released": released, "candidate": entry("candidate", &[], "<b>new shared")});
+    lab.inventory(json!({"here": lab.local_host("here", installs)}));
+    let app = lab.compile("mpich", "app", &[checkout("harness/tests/programs/barrier.c").as_str()]);
+    let command = format!("for bug in $BUGS; do [ $bug != \"$MODE\" ] || exit 3; done; {app}");
+    let sides = json!({"base": "released", "candidate": "candidate"});
+    let bugs = json!({
+        "programs": {"app": {"command": command, "expect": null}},
+        "matrix": {"program": "app", "ranks": 1},
+        "vars": {"mode": ["old", "<b>new", "shared", "sound"]},
+        "env": {"MODE": "{{ mode }}"},
+        "compare": sides,
+    });
+    let rest =
+        json!({"matrix": {"program": ["abi", "latency"]}, "sizes": {"max": 4}, "compare": sides});
+    lab.write("bugs.yaml", bugs.to_string());
+    lab.write("rest.yaml", rest.to_string());
+    assert_eq!(lab.run_with(&["bugs.yaml", "rest.yaml", "--new-only"]).status, 1);
+    let policy = "
+candidate: candidate
+base: released
+inherited: accept
+require:
+  - {arch: [amd64, s390x], program: latency, compared: true}
+  - {program: abi}
+  - {arch: amd64, program: app, vars: {mode: shared}}
+except: {arch: s390x, why: no such machine}";
+    let record = sign_off(&lab, policy, &["results/latest"]);
+    assert_eq!(reasons(&record), ["failure", "missing_coverage"], "{record:#}");
+    in_browser("check_signoff.py", &[lab.folder.as_str()]);
+}
+
+#[apply(test!)]
+fn the_release_scenario_has_every_case_of_the_standard_and_the_package_and_one_of_the_abi() {
+    let lab = Lab::empty();
+    let installs = json!({"released": install("openmpi"), "candidate": install("mpich")});
+    lab.inventory(json!({"here": lab.local_host("here", installs)}));
+    let files =
+        ["release", "standard", "packaging"].map(|it| checkout(&format!("scenarios/{it}.yaml")));
+    let plan: Value =
+        serde_json::from_str(&succeed(lab.harness(&["plan", "--json"]).args(files))).unwrap();
+    let (release, others): (Vec<_>, Vec<_>) =
+        plan["cases"].as_array().unwrap().iter().partition(|case| case["scenario"] == "release");
+    let release = release.iter().map(|case| &case["params"]).collect_vec();
+    assert!(others.len() > 100 && others.iter().all(|case| release.contains(&&case["params"])));
+    let abi = release.iter().filter(|params| params["program"] == "abi").exactly_one().unwrap();
+    assert_eq!([&abi["mpi"], &abi["built_with"]], ["candidate", "released"]);
 }

@@ -4,20 +4,12 @@
 #include <errno.h>
 #include <mpi.h>
 #include <string.h>
-#include <time.h>
 
 static void before_sending(int count)
 {
 #ifdef INJECT_CRASH
     if (count >= 65536)
         *(volatile int *)0 = count;
-#endif
-#ifdef INJECT_DELAY_MS
-    struct timespec delay = {0, INJECT_DELAY_MS * 1000000L};
-
-    /* It would only make the untimed probes take minutes. */
-    if (strcmp(program_invocation_short_name, "latency") == 0)
-        nanosleep(&delay, NULL);
 #endif
     (void)count;
 }
@@ -36,6 +28,23 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int peer, int tag,
     return PMPI_Isend(data, count, type, peer, tag, comm, request);
 }
 #endif
+
+#ifdef INJECT_SLOW_CLOCK
+/* Whatever the two benchmarks time seems to take longer by more than any load could add, and no test has to wait. */
+static const double SECONDS_ADDED = 5;
+#else
+static const double SECONDS_ADDED = 0;
+#endif
+
+double MPI_Wtime(void)
+{
+    static double added;
+    const char *name = program_invocation_short_name;
+
+    if (strcmp(name, "latency") == 0 || strcmp(name, "bandwidth") == 0)
+        added += SECONDS_ADDED;
+    return PMPI_Wtime() + added;
+}
 
 #ifdef INJECT_NO_THREADS
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)

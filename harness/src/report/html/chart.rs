@@ -4,7 +4,6 @@
 //! The template draws it. A plotting library's SVG has fixed colours and no classes, so it could follow neither the
 //! dark scheme nor the filters.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -34,6 +33,12 @@ pub struct Curve {
     pub spread: Vec<(u64, f64, f64)>,
     pub baseline_name: Option<String>,
     pub baseline: Vec<(u64, f64)>,
+    /// How many times the baseline's value it has at each size, as the comparison estimates that.
+    pub ratios: Vec<(u64, f64)>,
+    /// The sizes at which it measured 0, which no log axis has.
+    pub zeros: Vec<u64>,
+    /// What the comparison with the baseline found.
+    pub finding: Option<String>,
 }
 
 /// A chart in pixels, ready for the template.
@@ -65,6 +70,9 @@ struct Series {
     spread: String,
     baseline: Line,
     ratio: Line,
+    /// The values that lie beyond a panel: their place at its edge, and whether that is the top.
+    clipped: Vec<(Pixel, bool)>,
+    finding: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -98,21 +106,24 @@ struct Scale {
 impl Drawing {
     pub fn of(curves: &[Curve]) -> Self {
         let all = || curves.iter().flat_map(|curve| curve.points.iter().chain(&curve.baseline));
-        let (sizes, size_ticks) = size_axis(extent(all().map(|point| (point.0 as f64).log2())));
+        let zeros = curves.iter().flat_map(|curve| &curve.zeros).copied();
+        let sizes = all().map(|point| point.0).chain(zeros);
+        let (sizes, size_ticks) = size_axis(extent(sizes.map(|size| (size as f64).log2())));
         let (values, value_ticks) = value_axis(extent(all().map(|point| point.1.log10())));
-        let ratios = curves.iter().map(Curve::ratios).collect_vec();
-        let has_ratios = ratios.iter().any(|ratios| !ratios.is_empty());
-        let (by_ratio, ratio_ticks) =
-            ratio_axis(extent(ratios.iter().flatten().map(|point| point.1.log10().abs())).end);
+        let ratios = || curves.iter().flat_map(|curve| &curve.ratios);
+        let has_ratios = ratios().next().is_some();
+        let (by_ratio, ratio_ticks) = ratio_axis(extent(ratios().map(|it| it.1.log10().abs())).end);
 
-        let series = curves.iter().zip(&ratios).enumerate().map(|(turn, (curve, ratios))| Series {
+        let series = curves.iter().enumerate().map(|(turn, curve)| Series {
             case: curve.case,
             label: curve.label.clone(),
             remarks: curve.remarks.clone(),
             line: Line::through(&curve.points, &sizes, &values, turn),
             spread: Line::through(&curve.outline_of_spread(), &sizes, &values, turn).points,
             baseline: Line::through(&curve.baseline, &sizes, &values, turn),
-            ratio: Line::through(ratios, &sizes, &by_ratio, turn),
+            ratio: Line::through(&curve.ratios, &sizes, &by_ratio, turn),
+            clipped: curve.clipped(&sizes, &by_ratio),
+            finding: curve.finding.clone(),
         });
         let with_baseline = curves.iter().filter(|curve| !curve.baseline.is_empty());
         let baseline_names = with_baseline.filter_map(|curve| curve.baseline_name.clone());
@@ -131,10 +142,12 @@ impl Drawing {
 }
 
 impl Curve {
-    fn ratios(&self) -> Vec<(u64, f64)> {
-        let baseline: HashMap<_, _> = self.baseline.iter().copied().collect();
-        let ratio = |(size, value): &(u64, f64)| Some((*size, value / baseline.get(size)?));
-        self.points.iter().filter_map(ratio).collect()
+    fn clipped(&self, sizes: &Scale, ratios: &Scale) -> Vec<(Pixel, bool)> {
+        let x = |size: u64| sizes.pixel((size as f64).log2());
+        let beyond = self.ratios.iter().filter(|it| it.1.log10().abs() > ratios.logs.end + 1e-9);
+        let beyond = beyond.map(|&(size, it)| ((x(size), ratios.pixel(it.log10())), it > 1.0));
+        let zeros = self.zeros.iter().map(|size| ((x(*size), UP.start), false));
+        thinned(&beyond.chain(zeros).collect_vec(), MOST_POINTS).copied().collect()
     }
 
     fn outline_of_spread(&self) -> Vec<(u64, f64)> {
@@ -144,8 +157,9 @@ impl Curve {
 
     fn reading(&self, size: u64) -> Option<Reading> {
         let at = |points: &[(u64, f64)]| Some(points.iter().find(|point| point.0 == size)?.1);
-        let (value, baseline) = (at(&self.points)?, at(&self.baseline));
-        let change = baseline.and_then(|base| numbers::change(value, base));
+        let value = at(&self.points).or(self.zeros.contains(&size).then_some(0.0))?;
+        let baseline = at(&self.baseline);
+        let change = baseline.and(at(&self.ratios)).map(numbers::factor);
         Some(Reading { value, baseline, change })
     }
 }
@@ -203,7 +217,7 @@ fn value_axis(logs: Range<f64>) -> (Scale, Vec<Tick>) {
     (scale, ticks)
 }
 
-/// The axis is symmetric. A ratio beyond the last of [`REACHES`] is drawn at the edge.
+/// The axis is symmetric. A ratio beyond the last of [`REACHES`] is drawn at the edge, and marked as clipped.
 fn ratio_axis(farthest_log: f64) -> (Scale, Vec<Tick>) {
     let [.., last] = REACHES;
     let reach = REACHES.into_iter().find(|reach| reach.log10() >= farthest_log).unwrap_or(last);
@@ -218,7 +232,8 @@ fn ratio_axis(farthest_log: f64) -> (Scale, Vec<Tick>) {
 
 fn readouts(curves: &[Curve], scale: &Scale) -> Bounded<Readout> {
     let sizes = curves.iter().flat_map(|curve| &curve.points).map(|point| point.0);
-    let mut sizes = sizes.sorted().dedup().collect_vec();
+    let zeros = curves.iter().flat_map(|curve| &curve.zeros).copied();
+    let mut sizes = sizes.chain(zeros).sorted().dedup().collect_vec();
     let count = sizes.len();
     // NetPIPE also measures just above and below each size.
     if count > MOST_READOUTS && sizes.iter().any(|size| size.is_power_of_two()) {

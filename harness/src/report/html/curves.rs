@@ -9,6 +9,7 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use super::chart::{Curve, Drawing};
 use super::{Bounded, numbers};
+use crate::compare;
 use crate::model::{CaseResult, Measurement, Side, Verdict};
 use crate::report::outcome::ShownVerdict;
 use crate::report::overview::Overview;
@@ -72,7 +73,8 @@ pub fn of(overview: &Overview) -> io::Result<Curves> {
     for (number, case) in overview.run().cases().enumerate() {
         let case = case?;
         // It is drawn as its candidate's baseline.
-        if case.side == Some(Side::Base) && case.verdict == Verdict::Passed && overview.has_pairs {
+        let is_compared = case.verdict == Verdict::Passed && case.timed && overview.has_pairs;
+        if case.side == Some(Side::Base) && is_compared {
             continue;
         }
         let drawable = case.measurements.iter().filter(|point| fits_log_axes(point).is_some());
@@ -114,13 +116,17 @@ fn add_sizeless(
             continue;
         }
         let baseline = points::of_baseline(case).get(&points::place(point)).copied();
+        let of_base = case.baseline.iter().flat_map(|base| &base.measurements);
+        let base = of_base.filter(|it| points::place(it) == points::place(point)).cloned();
+        let ratios =
+            compare::factors(&base.collect_vec(), std::slice::from_ref(point), are_paired(case));
         all.shown.push(Sizeless {
             case: number,
             title: labels::title(case),
             point: point.clone(),
             remarks: remarks(case, standing),
             baseline,
-            change: baseline.and_then(|base| numbers::change(point.value, base)),
+            change: baseline.and(ratios.first()).map(|(_, ratio)| numbers::factor(*ratio)),
         });
     }
 }
@@ -131,6 +137,8 @@ fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Resul
     let curves = numbers.iter().zip(&cases).map(|(&number, case)| {
         let own = case.name.split(' ').filter(|word| !is_shared(word)).join(" ");
         let baseline = case.baseline.as_ref();
+        let [later, base] = [&case.measurements[..], baseline.map_or(&[], |it| &it.measurements)]
+            .map(|side| subject.among(side).filter(|it| it.size > Some(0)).cloned().collect_vec());
         Curve {
             case: number,
             label: if own.is_empty() { "this run".into() } else { own },
@@ -139,6 +147,9 @@ fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Resul
             spread: subject.spread(&case.measurements),
             baseline_name: baseline.map(|baseline| baseline.name.clone()),
             baseline: baseline.map(|base| subject.points(&base.measurements)).unwrap_or_default(),
+            ratios: compare::factors(&base, &later, are_paired(case)),
+            zeros: later.iter().filter(|it| it.value <= 0.0).filter_map(|it| it.size).collect(),
+            finding: case.timing.as_ref().map(|timing| timing.text.clone()),
         }
     });
     let shared = cases[0].name.split(' ').filter(|word| is_shared(word) && *word != subject.table);
@@ -148,6 +159,10 @@ fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Resul
         cases: numbers.to_vec(),
         drawing: Drawing::of(&curves.collect_vec()),
     })
+}
+
+fn are_paired(case: &CaseResult) -> bool {
+    case.timing.as_ref().is_some_and(|timing| timing.pairs.is_some())
 }
 
 /// What a reader must know before trusting a case's timings.

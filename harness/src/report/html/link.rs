@@ -32,6 +32,16 @@ pub fn href(path: &Utf8Path) -> Option<String> {
     Some(names.collect::<Option<Vec<_>>>()?.iter().join("/"))
 }
 
+/// The way from one folder to another, with its last slash. It stays right when both are moved together.
+pub fn between(from: &Utf8Path, to: &Utf8Path) -> std::io::Result<String> {
+    let (from, to) = (from.canonicalize_utf8()?, to.canonicalize_utf8()?);
+    let shared = from.iter().zip(&to).take_while(|(one, other)| one == other).count();
+    let up = from.iter().skip(shared).map(|_| "../".to_owned());
+    let down =
+        to.iter().skip(shared).map(|name| format!("{}/", utf8_percent_encode(name, ENCODED)));
+    Ok(up.chain(down).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,9 +16,9 @@ mod earlier_runs;
 mod failures;
 mod grid;
 mod hosts;
-mod link;
+pub mod link;
 mod marks;
-mod numbers;
+pub mod numbers;
 mod prose;
 mod trends;
 mod untested;
@@ -51,13 +51,13 @@ const SCRIPT: &str = concat!(include_str!("page/report.js"), include_str!("page/
 
 /// The part of a list that is drawn.
 #[derive(Serialize)]
-struct Bounded<T> {
+pub struct Bounded<T> {
     shown: Vec<T>,
     left_out: usize,
 }
 
 impl<T> Bounded<T> {
-    fn new(shown: Vec<T>, of: usize) -> Self {
+    pub fn new(shown: Vec<T>, of: usize) -> Self {
         Self { left_out: of.saturating_sub(shown.len()), shown }
     }
 }
@@ -71,9 +71,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     let run = overview.run();
     let catalogue = Catalogue::of(overview)?;
     let page = context! {
-        style => Value::from_safe_string(include_str!("page/report.css").into()),
         script => Value::from_safe_string(SCRIPT.into()),
-        marks => Serde(marks::all()),
         header => Serde(&run.header),
         started => numbers::moment(run.header.started),
         took => run.finished.map(|end| numbers::duration(end.duration_since(run.header.started))),
@@ -97,6 +95,18 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Renders another page with the styles, the marks and the `parts.html` of this one.
+pub fn write_page(
+    template: &'static str,
+    values: Value,
+    file: &mut dyn Write,
+) -> anyhow::Result<()> {
+    let mut environment = environment()?;
+    environment.add_template("page.html", template)?;
+    environment.get_template("page.html")?.render_captured_to(values, file)?;
+    Ok(())
+}
+
 fn environment() -> Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
@@ -109,6 +119,9 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
         _ if value.is_none() => Ok(()),
         _ => minijinja::escape_formatter(out, state, value),
     });
+    environment
+        .add_global("style", Value::from_safe_string(include_str!("page/report.css").into()));
+    environment.add_global("marks", Serde(marks::all()));
     environment.add_filter("counted", |count: usize, noun: &str| counted(count, noun));
     environment.add_filter("bytes", numbers::bytes);
     environment.add_filter("figure", numbers::figure);

@@ -19,10 +19,14 @@ pub fn figure(value: f64) -> String {
     }
 }
 
-/// How far `value` is from `base`: `+12%`.
+/// How many times `base` a value is: `×1.12`.
 pub fn change(value: f64, base: f64) -> Option<String> {
-    let percent = 100.0 * (value / base - 1.0);
-    percent.is_finite().then(|| format!("{percent:+.1}%").replace('-', "−"))
+    Some(value / base).filter(|ratio| ratio.is_finite()).map(factor)
+}
+
+/// With the digits that a comparison's sentence has.
+pub fn factor(ratio: f64) -> String {
+    format!("×{}", crate::compare::times(ratio))
 }
 
 pub fn moment(time: Timestamp) -> String {
@@ -44,6 +48,6 @@ mod tests {
         assert_eq!(sizes, ["0 B", "1023 B", "4 KiB", "4097 B", "3 MiB"]);
         let figures = [0.0, 0.2345, 12.34, 6554.87, 1e300].map(figure);
         assert_eq!(figures, ["0", "0.234", "12.3", "6555", "1.00e300"]);
-        assert_eq!([change(0.9, 1.0), change(1.0, 0.0)], [Some("−10.0%".into()), None]);
+        assert_eq!([change(0.9, 1.0), change(1.0, 0.0)], [Some("×0.90".into()), None]);
     }
 }
