@@ -132,6 +132,7 @@ impl CheckedInputs {
         let mut plan = self.plan_with_what_is_there(sessions, wants).await?;
         let installs = plan::builds_in_use(&plan.cases, inventory);
         let (earlier, tell) = (&self.earlier_builds, &|line: &str| listener(Event::Notice(line)));
+        survey::warnings(inventory, sessions).iter().for_each(|warning| tell(warning));
         let rebuild = self.rebuild;
         let order = BuildRequest { inventory, installs, mode, rebuild, wants, earlier, tell };
         if !order.installs.is_empty() {

@@ -22,6 +22,10 @@ pub struct Failure {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spawned: bool,
     pub pid: Option<u32>,
+    /// The test in which it failed. Only `triage` gives this: in a run, each test is a case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub test: Option<String>,
     pub phase: Option<Phase>,
     /// The process's own message: an assertion, an MPI error, the first wrong byte.
     pub message: Option<String>,

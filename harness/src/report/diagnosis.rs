@@ -162,6 +162,7 @@ pub fn facts_of_bug(same: &[&Failure]) -> Vec<(&'static str, String)> {
 /// `None` if nothing identifies the process.
 fn process(failure: &Failure) -> Option<String> {
     let who = [
+        failure.test.as_ref().map(|test| format!("test {test}")),
         failure.rank.map(|rank| format!("rank {rank}")),
         failure.spawned.then(|| "spawned".into()),
         failure.pid.map(|pid| format!("pid {pid}")),

@@ -32,6 +32,7 @@ mod five_bugs;
 mod forensics;
 mod gate;
 mod guests;
+mod host_lists;
 mod hosts;
 mod housekeeping;
 mod installation;

@@ -31,6 +31,7 @@ impl Doctor {
         let mut sessions = HostSession::all(inventory);
         let wants = &plan::wants_everything();
         survey::survey(&mut sessions, inventory, |_| true, wants).await;
+        survey::warnings(inventory, &sessions).iter().for_each(|warning| notice(warning));
         let declared = inventory.hosts.iter().enumerate().flat_map(|(index, host)| {
             host.installs.iter().flatten().map(move |install| (index, install.name.clone()))
         });

@@ -21,6 +21,13 @@ pub(super) fn address(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
+/// With or without a zone, as in `fe80::1%eth0`.
+pub(super) fn is_ipv6(text: &str) -> bool {
+    let (address, zone) = text.split_once('%').unwrap_or((text, "none"));
+    address.parse::<std::net::Ipv6Addr>().is_ok()
+        && regex::regex!(r"^[A-Za-z0-9][\w.-]*$").is_match(zone)
+}
+
 /// A relative path on a host would depend on where its login shell starts.
 pub(super) fn host_path(text: &str) -> Result<String, String> {
     if !text.starts_with('/') && !text.starts_with("~/") {

@@ -11,6 +11,8 @@ use crate::support::values::{self, unknown};
 use crate::support::yaml::{Node, Result};
 
 const LARGEST_HOSTFILE: u64 = 16 << 20;
+const MIXED_LOGINS: &str = "its hostfile gives the nodes different users or ports, and the launcher has one ssh \
+    command for all of them; put those in an ssh config on the first node, and name it in `node_ssh`";
 
 /// A hostfile adds those of its hosts that `hosts` lacks.
 pub(super) fn read(
@@ -20,11 +22,12 @@ pub(super) fn read(
     folder: &Utf8Path,
 ) -> Result<Cluster> {
     let fields = entry.fields(keys::cluster())?;
+    let mut logins = Vec::new();
     let (listed, members) = match fields.get("hostfile") {
         Some(file) => {
             let others = KINDS.iter().map(|kind| kind.key.name).chain(["hosts"]).collect_vec();
             fields.refuse(&others, "cannot go with `hostfile`")?;
-            (file, file.parse(|path| from_hostfile(&folder.join(path), hosts))?)
+            (file, file.parse(|path| from_hostfile(&folder.join(path), hosts, &mut logins))?)
         }
         None => {
             let listed = fields.required("hosts")?;
@@ -50,10 +53,21 @@ pub(super) fn read(
             return Err(settings.error("a cluster has only one scheduler"));
         }
     }
+    // The launcher is given a list of names, so what the hostfile says of logins must reach its ssh in another way.
+    let (node_ssh, warning) =
+        match (fields.optional("node_ssh", node_ssh)?, logins.iter().skip(1).all_equal_value()) {
+            (Some(given), _) => (given, None),
+            (None, Ok(options)) if !options.is_empty() => {
+                ([&["ssh".to_owned()], &options[..]].concat(), None)
+            }
+            _ if logins.iter().skip(1).all(Vec::is_empty) => (Vec::new(), None),
+            _ => (Vec::new(), Some(MIXED_LOGINS.to_owned())),
+        };
     Ok(Cluster {
         name: name.parse(values::name)?,
         hosts: if batch.is_some() { Vec::new() } else { members },
-        node_ssh: fields.optional("node_ssh", node_ssh)?.unwrap_or_default(),
+        node_ssh,
+        warning,
         batch,
     })
 }
@@ -63,11 +77,25 @@ fn named(text: &str, hosts: &[Host]) -> Result<Vec<usize>, String> {
     let position = |name: String| {
         names().position(|host| host == name).ok_or_else(|| unknown("host", &name, names()))
     };
-    ranges::expand(text)?.into_iter().map(position).collect()
+    // A host's own name may have a space in it.
+    if let Some(index) = names().position(|host| host == text) {
+        return Ok(vec![index]);
+    }
+    let list = regex::regex!(r"\[[^\]]*\]|\s").replace_all(text, |found: &regex::Captures| {
+        match &found[0] {
+            brackets if brackets.starts_with('[') => brackets.to_owned(),
+            _ => ",".to_owned(),
+        }
+    });
+    ranges::expand(&list)?.into_iter().map(position).collect()
 }
 
-/// The inventory's settings for a host override the hostfile's.
-fn from_hostfile(path: &Utf8Path, hosts: &mut Vec<Host>) -> Result<Vec<usize>, String> {
+/// The inventory's settings for a host override the hostfile's. `logins` gets ssh's options for each host.
+fn from_hostfile(
+    path: &Utf8Path,
+    hosts: &mut Vec<Host>,
+    logins: &mut Vec<Vec<String>>,
+) -> Result<Vec<usize>, String> {
     let unreadable = |error| format!("cannot open {path}: {error}");
     let file = fs::metadata(path).map_err(unreadable)?;
     if !file.is_file() || file.len() > LARGEST_HOSTFILE {
@@ -75,14 +103,20 @@ fn from_hostfile(path: &Utf8Path, hosts: &mut Vec<Host>) -> Result<Vec<usize>, S
     }
     let text = fs::read_to_string(path).map_err(unreadable)?;
     let listed = hostfile::hosts(&text).map_err(|why| format!("{path}:{why}"))?;
-    let join = |listed: Host| {
-        let Some((index, known)) = hosts.iter_mut().find_position(|host| host.name == listed.name)
-        else {
-            hosts.push(listed);
-            return hosts.len() - 1;
-        };
-        known.slots = known.slots.or(listed.slots);
-        known.address = known.address.take().or(listed.address);
+    let join = |listed: hostfile::Listed| {
+        let index = hosts.iter().position(|host| host.name == listed.name).unwrap_or_else(|| {
+            hosts.push(listed.new_host());
+            hosts.len() - 1
+        });
+        listed.complete(&mut hosts[index]);
+        let options = [("-l", listed.user), ("-p", listed.port.map(|port| port.to_string()))];
+        logins.push(
+            options
+                .into_iter()
+                .filter_map(|(option, value)| Some([option.to_owned(), value?]))
+                .flatten()
+                .collect(),
+        );
         index
     };
     Ok(listed.into_iter().map(join).collect())

@@ -46,6 +46,8 @@ pub struct Host {
     /// Its name in a launcher's host list.
     pub address: Option<String>,
     pub slots: Option<u32>,
+    /// The number in a hostfile's `host:4`, if its slots come from there.
+    pub count_after_colon: Option<u32>,
     pub workdir: Option<String>,
     pub setup: Option<String>,
     /// For each step of its survey.
@@ -61,6 +63,8 @@ pub struct Host {
 #[derive(Clone, Debug)]
 pub struct Ssh {
     pub destination: String,
+    /// A hostfile's. ssh takes no IPv6 address in a URL, so it cannot be part of the destination.
+    pub port: Option<u16>,
     pub config: Option<Utf8PathBuf>,
 }
 
@@ -73,6 +77,8 @@ pub struct Cluster {
     pub hosts: Vec<usize>,
     /// The command with which a launcher reaches the other hosts. Empty for its own choice.
     pub node_ssh: Vec<String>,
+    /// Why the launcher may fail to log in to the other hosts.
+    pub warning: Option<String>,
     pub batch: Option<Batch>,
 }
 
@@ -128,6 +134,17 @@ impl Host {
     /// About how much memory it takes.
     fn bytes(&self) -> usize {
         format!("{self:?}").len()
+    }
+
+    /// A warning if the count in a hostfile's `host:2222` was probably meant as a port.
+    pub fn doubt_about_slots(&self, processors: u32) -> Option<String> {
+        let is_like_a_port =
+            |count: &u32| *count > processors && (*count == 22 || count / 8 > processors);
+        let (name, count) = (&self.name, self.count_after_colon.filter(is_like_a_port)?);
+        Some(format!(
+            "`{name}:{count}` in the hostfile means {count} slots, but the host's processor count is {processors}; \
+             for a port, write `{name} port={count}`"
+        ))
     }
 
     /// The install of this name, if the inventory declares it.

@@ -6,14 +6,26 @@ use itertools::{Either, Itertools};
 
 use super::addresses::{address, destination, host_path};
 use super::ranges::{self, MOST_HOSTS, Pattern};
-use super::{Host, Inventory, Ssh, benchmarks, build, check_size, cluster, keys};
+use super::{Host, Inventory, Ssh, benchmarks, build, check_size, cluster, hostfile, keys};
 use crate::model::Install;
 use crate::support::values::{self, unknown};
 use crate::support::yaml::{self, Fields, Node, Result};
 
 /// Paths on the controller are relative to `folder`.
 pub fn load(path: &Utf8Path, folder: &Utf8Path) -> Result<Inventory> {
-    inventory(&yaml::load(path)?, folder)
+    yaml::load(path).and_then(|root| inventory(&root, folder)).map_err(|mistake| {
+        let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 20);
+        let text =
+            is_small.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
+        let is_ansibles =
+            hostfile::ansible_line(&text).is_some() || regex::regex!(r"(?m)^all:").is_match(&text);
+        let is_ours = regex::regex!(r"(?m)^(?:hosts|clusters):").is_match(&text);
+        if is_ansibles && !is_ours {
+            yaml::ConfigError::in_file(path, hostfile::ANSIBLE)
+        } else {
+            mistake
+        }
+    })
 }
 
 fn inventory(root: &Node, folder: &Utf8Path) -> Result<Inventory> {
@@ -100,6 +112,7 @@ fn host(member: &Member, entry: &Node, hosts: &[String], folder: &Utf8Path) -> R
         ssh: ssh(member, &fields, folder)?,
         address: fields.optional("address", |node| member.own(node, address))?,
         slots: fields.parsed("slots", values::count)?,
+        count_after_colon: None,
         workdir: fields.parsed("workdir", host_path)?,
         setup: fields.optional("setup", Node::string)?,
         survey_timeout: fields.parsed("survey_timeout", values::duration)?,
@@ -118,7 +131,7 @@ fn ssh(member: &Member, fields: &Fields, folder: &Utf8Path) -> Result<Option<Ssh
         node.parse(|text| build::on_the_controller_or_at_home(text, folder))
     })?;
     let destination = member.own(fields.get("ssh").unwrap_or(member.key), destination)?;
-    Ok(Some(Ssh { destination, config }))
+    Ok(Some(Ssh { destination, port: None, config }))
 }
 
 fn install(name: &Node, entry: &Node, hosts: &[String], folder: &Utf8Path) -> Result<Install> {
@@ -249,6 +262,8 @@ mod tests {
             ("hosts: {'n[1-2]': {ssh: login}}", "the same range"),
             ("hosts: {'a[1-3000]': , 'b[1-3000]': }", "limit of 4096"),
             ("hosts: {n1: }\nclusters: {c: {hosts: 'n[1-2]'}}", "unknown host `n2`"),
+            ("hosts: {'n[01:03]': }", "write `n[01-03]`"),
+            ("hosts: {a: {ssh: 'me@n[1:3]'}}", "Ansible"),
             ("clusters: {c: {hostfile: missing}}", "cannot open"),
             ("hosts: {}", "at least one host"),
             ("matrix: {program: latency}", "this is a scenario"),

@@ -6,10 +6,11 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Read};
 
+use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::MultiGzDecoder;
 use itertools::Itertools;
+use lzma_rust2::XzReader;
 use object::elf::{NT_AUXV, NT_FILE, NT_PRPSINFO, NT_PRSTATUS, NT_SIGINFO, NoteType};
-use ruzstd::decoding::StreamingDecoder;
 
 use super::elf::{self, Layout, Mapping, Segment, SegmentKind, build_id};
 use super::signal;
@@ -42,36 +43,41 @@ pub struct Module {
     pub build_id: Option<String>,
 }
 
-const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 /// Linux dumps this much of every mapped ELF file, and linkers put the build id within it.
 pub const FIRST_PAGE: u64 = 4096;
 /// Some thousands of threads, each with its vector registers.
 pub const LARGEST_NOTES: u64 = 64 << 20;
 
-/// Whether a file that starts with `head` is a core: plain, gzip or zstd. A compressed file counts
-/// unless `head` is enough to show that it holds something else.
+/// Whether plain bytes that start with `head` are a core.
 pub fn is_core(head: &[u8]) -> bool {
-    let mut header = [0; 18];
-    match decompressed(head).and_then(|mut plain| plain.read_exact(&mut header)) {
-        Ok(()) => elf::is_core_header(&header),
-        Err(_) => head.starts_with(GZIP_MAGIC) || head.starts_with(ZSTD_MAGIC),
+    head.first_chunk::<18>().is_some_and(|header| elf::is_core_header(header))
+}
+
+/// The program that compressed a file which starts with `head`.
+pub fn compression(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0x1f, 0x8b, ..] => Some("gzip"),
+        // pzstd starts with a frame that is to be skipped.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some("zstd"),
+        [0xfd, b'7', b'z', b'X', ..] => Some("xz"),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some("bzip2"),
+        _ => None,
     }
 }
 
-/// The plain bytes of a file that may be gzip or zstd.
+/// The plain bytes of a file that may be compressed, in any number of frames or streams.
 pub fn decompressed<'a>(mut file: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut magic = Vec::new();
     file.by_ref().take(4).read_to_end(&mut magic)?;
-    let (is_gzip, is_zstd) = (magic.starts_with(GZIP_MAGIC), magic == ZSTD_MAGIC);
+    let format = compression(&magic);
     let file = io::Cursor::new(magic).chain(file);
-    if is_gzip {
-        return Ok(Box::new(MultiGzDecoder::new(file)));
-    }
-    if is_zstd {
-        return Ok(Box::new(StreamingDecoder::new(file).map_err(io::Error::other)?));
-    }
-    Ok(Box::new(file))
+    Ok(match format {
+        Some("gzip") => Box::new(MultiGzDecoder::new(file)),
+        Some("zstd") => Box::new(zstd::Decoder::with_buffer(file)?),
+        Some("xz") => Box::new(XzReader::new(file, true)),
+        Some("bzip2") => Box::new(MultiBzDecoder::new(file)),
+        _ => Box::new(file),
+    })
 }
 
 impl CoreFile {

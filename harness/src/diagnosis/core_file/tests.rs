@@ -4,7 +4,6 @@ use std::io::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use super::*;
 
@@ -137,16 +136,15 @@ fn knows_a_core_plain_or_compressed_from_other_files() {
     let forms = |plain: Vec<u8>| {
         let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         gzip.write_all(&plain).unwrap();
-        [gzip.finish().unwrap(), compress_to_vec(&*plain, CompressionLevel::Fastest), plain]
+        [gzip.finish().unwrap(), zstd::encode_all(&*plain, 1).unwrap(), plain]
     };
+    assert!(is_core(&SPARC64.core(10, 1)[..20]) && !is_core(&X86_64.elf(3, &[])));
     for file in forms(SPARC64.core(10, 1)) {
-        assert!(is_core(&file) && is_core(&file[..20]));
         assert_eq!(CoreFile::read(decompressed(&*file).unwrap()).unwrap().pid, Some(4242));
     }
     for file in
         [forms(X86_64.elf(3, &[])), forms(b"Segmentation fault (core dumped)".into())].concat()
     {
-        assert!(!is_core(&file));
         assert!(CoreFile::read(decompressed(&*file).unwrap()).is_err());
     }
 }

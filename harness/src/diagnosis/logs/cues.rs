@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::formats::FORMATS;
-use super::rows;
+use super::runners::{self, RUNNERS};
+use super::{error_lines, rows};
 use crate::model::Arch;
 
 /// What the search found in one line.
@@ -15,12 +16,18 @@ pub struct Cues {
     pub formats: u64,
     /// Whether the line may be a benchmark's heading, or one of NetPIPE's rows.
     pub table: bool,
+    /// A bit for each of [`RUNNERS`] that has a cue in the line.
+    pub runners: u64,
+    /// Whether the line has a word such as "error".
+    pub error: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Meaning {
     Format(usize),
+    Runner(usize),
     Table,
+    Error,
     Architecture(Arch),
 }
 
@@ -50,9 +57,14 @@ static SEARCH: LazyLock<(AhoCorasick, Vec<Meaning>)> = LazyLock::new(|| {
     let formats = FORMATS.iter().enumerate().flat_map(|(index, format)| {
         format.cues.iter().map(move |cue| (*cue, Meaning::Format(index)))
     });
+    let runners = RUNNERS.iter().enumerate().flat_map(|(index, runner)| {
+        runner.cues.iter().map(move |cue| (*cue, Meaning::Runner(index)))
+    });
+    let errors = error_lines::CUES.iter().map(|cue| (*cue, Meaning::Error));
     let tables = rows::CUES.iter().map(|cue| (*cue, Meaning::Table));
     let machines = ARCHITECTURES.iter().map(|(cue, arch)| (*cue, Meaning::Architecture(*arch)));
-    let (words, meanings): (Vec<_>, _) = formats.chain(tables).chain(machines).unzip();
+    let (words, meanings): (Vec<_>, _) =
+        formats.chain(runners).chain(errors).chain(tables).chain(machines).unzip();
     let search = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(words);
     (search.expect("the cues are constants"), meanings)
 });
@@ -66,9 +78,14 @@ impl Cues {
         {
             return cues;
         }
+        if line.trim_ascii() == b"ok" {
+            cues.runners = runners::WITH_A_BARE_OK;
+        }
         for found in search.find_overlapping_iter(line) {
             match meanings[found.pattern()] {
                 Meaning::Format(index) => cues.formats |= 1 << index,
+                Meaning::Runner(index) => cues.runners |= 1 << index,
+                Meaning::Error => cues.error |= error_lines::is_a_word(line, found.range()),
                 Meaning::Table => cues.table = true,
                 Meaning::Architecture(arch) => mention(arch),
             }

@@ -7,34 +7,36 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::hit::Hit;
 use super::state::ParseState;
 
+type ReadHit = fn(&Hit, &mut ParseState);
+
 /// How to read the messages of one program.
-pub struct Format {
+pub struct Format<Read: 'static = ReadHit> {
     /// The rules are tried only near one of these. Each should be rare in a healthy log. A sentence
     /// that a mailer may wrap needs a cue of one word, or two cues that no one break can both cut.
     pub cues: &'static [&'static str],
-    rules: &'static [Rule],
+    rules: &'static [Rule<Read>],
     patterns: OnceLock<Vec<Regex>>,
 }
 
 /// A pattern for one message, and the function that reads a match.
-pub struct Rule {
+pub struct Rule<Read = ReadHit> {
     /// A regular expression in which a space stands for any gap, line breaks and a mail's `>`
     /// included. Groups named `host`, `rank`, `pid`, `signal` (in words), `number` (the signal's),
     /// `address` and `status` describe the process.
-    pattern: &'static str,
-    pub read: fn(&Hit, &mut ParseState),
+    pub pattern: &'static str,
+    pub read: Read,
 }
 
-pub const fn rule(pattern: &'static str, read: fn(&Hit, &mut ParseState)) -> Rule {
+pub const fn rule(pattern: &'static str, read: ReadHit) -> Rule {
     Rule { pattern, read }
 }
 
-impl Format {
-    pub const fn new(cues: &'static [&'static str], rules: &'static [Rule]) -> Self {
+impl<Read> Format<Read> {
+    pub const fn new(cues: &'static [&'static str], rules: &'static [Rule<Read>]) -> Self {
         Self { cues, rules, patterns: OnceLock::new() }
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = (&Rule, &Regex)> {
+    pub fn rules(&self) -> impl Iterator<Item = (&Rule<Read>, &Regex)> {
         let compile_all = || self.rules.iter().map(|rule| compile(rule.pattern)).collect();
         self.rules.iter().zip(self.patterns.get_or_init(compile_all))
     }

@@ -7,6 +7,7 @@ const HEADER: &[u8] = b"Content-Transfer-Encoding:";
 /// The decoder's state between lines.
 #[derive(Default)]
 pub struct Mail {
+    pub has_base64: bool,
     is_quoted_printable: bool,
     unfinished: Vec<u8>,
 }
@@ -17,6 +18,7 @@ impl Mail {
         if let Some((name, encoding)) = line.split_at_checked(HEADER.len())
             && name.eq_ignore_ascii_case(HEADER)
         {
+            self.has_base64 |= encoding.trim_ascii().eq_ignore_ascii_case(b"base64");
             self.is_quoted_printable =
                 encoding.trim_ascii().eq_ignore_ascii_case(b"quoted-printable");
         }

@@ -1,20 +1,27 @@
 //! Reads failures out of any log: a job's output, a CI log, a mail, a gdb transcript, a kernel log.
 //!
 //! ```text
-//! bytes -> lines -> mail -> prefix -> cues -+-> rows                                       -+-> Triage
-//!                                           +-> passage -> formats -> state -> process -> reconcile
+//!                                           +-> rows, error_lines                                     -+
+//! bytes -> lines -> mail -> prefix -> cues -+-> passage -> formats -> state -+-> process -> reconcile -+-> Triage
+//!                                           +-> runners -> event -> suite ---+              -> summary
 //! ```
 //!
 //! Most lines stop at `cues`, one pass of a multi-string search. The few around a cue form a passage, which the
 //! formats' patterns read without regard to line breaks. A `format` turns each `hit` into a crash report, and
 //! `frame_owner` adds each frame to a report's `stack`. `process` decides which reports are of the same process, and
-//! `reconcile` separates causes from their effects.
+//! `reconcile` separates causes from their effects, with `job_cause` for a cause that is no one process's.
+//!
+//! A build log holds many jobs. The `runners` turn a test runner's lines into events, by which `suite` gives each test
+//! its own reports. `summary` reconciles each test as a job of its own, and joins the answers.
 
 mod cues;
+mod error_lines;
+mod event;
 mod format;
 mod formats;
 mod frame_owner;
 mod hit;
+mod job_cause;
 mod lines;
 mod mail;
 mod passage;
@@ -22,20 +29,26 @@ mod prefix;
 mod process;
 mod reconcile;
 mod rows;
+mod runners;
 mod stack;
 pub mod state;
+mod suite;
+mod summary;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 
 use self::cues::Cues;
+use self::error_lines::ErrorLines;
 use self::lines::Lines;
 use self::mail::Mail;
 use self::passage::Passage;
 use self::prefix::{Line, Prefixes};
+pub use self::reconcile::kind_of;
 use self::rows::Rows;
 use self::state::ParseState;
+use self::suite::Suite;
 use crate::model::Failure;
 
 /// What a log says, as `harness triage --json` prints it.
@@ -55,6 +68,24 @@ pub struct Triage {
     pub failures: Vec<Failure>,
     /// How many more failed than are listed.
     pub omitted_failures: usize,
+    /// The tests that failed, or in which something did.
+    pub failed_tests: Vec<String>,
+    /// The launch errors and time-outs, which are no one process's failure.
+    pub job_failures: Vec<FailedJob>,
+    /// Failures that a limit or the wrong launcher probably brought about.
+    pub effects: Vec<String>,
+    /// The last lines that look like errors, if nothing better explains the log.
+    pub error_lines: Vec<String>,
+}
+
+/// A job that could not start or ran out of time.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FailedJob {
+    pub kind: Kind,
+    pub test: Option<String>,
+    pub message: String,
+    pub hint: Option<String>,
+    pub signature: Option<String>,
 }
 
 /// The kind of failure that a whole log shows.
@@ -68,13 +99,17 @@ pub enum Kind {
     LaunchError,
     Oom,
     Timeout,
+    /// A test runner or a benchmark's own check reports a failure, and nothing shows one of the kinds above.
+    TestFailure,
     #[default]
     None,
 }
 
-/// Reads a log that is already in memory.
+/// Reads what one job of a run printed. The run knows its own tests, limits and job size, so this looks only for what
+/// the MPI, the launcher and the system say. The signatures of a run's failures depend on what it finds.
 pub fn read(log: &str) -> Triage {
     let mut reader = Reader::default();
+    reader.findings.state.is_of_a_run = true;
     reader.feed(log.as_bytes());
     reader.finish()
 }
@@ -98,27 +133,45 @@ impl Reader {
         self.feed(b"\n");
         self.mail.finish(|text| self.prefixes.strip(text, |line| self.findings.read(line)));
         self.prefixes.finish(|line| self.findings.read(line));
-        let ReaderState { rows, mut passage, mut state } = self.findings;
-        passage.close(&mut state);
-        Triage {
-            last_size: rows.last_size,
-            size_in_flight: rows.size_in_flight,
-            ..reconcile::conclude(state)
+        let ReaderState { rows, error_lines, mut passage, mut state, mut suite } = self.findings;
+        passage.close(&mut state, &mut suite);
+        let mut triage = summary::conclude(suite, state);
+        if triage.failures.iter().all(summary::is_unexplained) && triage.job_failures.is_empty() {
+            triage.error_lines = error_lines.into_lines();
         }
+        if self.mail.has_base64 {
+            triage.warnings.push("a part of this mail is in base64, and was not read".into());
+        }
+        Triage { last_size: rows.last_size, size_in_flight: rows.size_in_flight, ..triage }
     }
 }
 
 #[derive(Default)]
 struct ReaderState {
     rows: Rows,
+    error_lines: ErrorLines,
     passage: Passage,
     state: ParseState,
+    suite: Suite,
 }
 
 impl ReaderState {
-    fn read(&mut self, line: Line) {
-        let cues = Cues::find(line.text, |arch| self.state.mention(arch));
+    fn read(&mut self, mut line: Line) {
+        let mut cues = Cues::find(line.text, |arch| self.state.mention(arch));
+        if self.state.is_of_a_run {
+            cues = Cues {
+                formats: cues.formats & formats::IN_A_RUN,
+                table: cues.table,
+                ..Cues::default()
+            };
+        }
+        if cues.error {
+            self.error_lines.read(line.text);
+        }
+        if let Some(event) = runners::read(&mut line, cues.runners) {
+            self.passage.note(event, line.place, &mut self.state, &mut self.suite);
+        }
         self.rows.read(line.text, cues.table);
-        self.passage.read(line, cues.formats, &mut self.state);
+        self.passage.read(line, cues.formats, &mut self.state, &mut self.suite);
     }
 }

@@ -4,6 +4,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
@@ -14,8 +15,16 @@ use super::rows::integer;
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub text: &'a [u8],
+    pub place: Place,
+}
+
+/// Where a line is in the log, and who wrote it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
     pub origin: Origin,
-    pub number: u64,
+    /// The outermost `27: `, which under CTest is the test's number even if a rank's tag follows.
+    pub label: Option<u32>,
+    pub line: u64,
 }
 
 /// Who wrote a line, as far as its prefix tells.
@@ -47,13 +56,15 @@ impl Origin {
 #[derive(Default)]
 pub struct Prefixes {
     lines_read: u64,
+    /// The label of the line that is being read.
+    label: Option<u32>,
     unfinished: Vec<Unfinished>,
 }
 
 struct Unfinished {
     stream: Stream,
     text: Vec<u8>,
-    number: u64,
+    place: Place,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +85,8 @@ const MOST_UNFINISHED: usize = 64;
 impl Prefixes {
     pub fn strip(&mut self, raw: &[u8], mut each: impl FnMut(Line)) {
         self.lines_read += 1;
-        let (origin, mut text) = without_wrappers(raw);
+        self.label = None;
+        let (origin, mut text) = without_wrappers(raw, &mut self.label);
         let mut stream = Stream { origin, is_stdout: false };
         let next_tag = if matches!(origin, Origin::Rank(_)) { hydra_tag } else { open_mpi_tag };
         while let Some(tag) = next_tag(text) {
@@ -95,17 +107,17 @@ impl Prefixes {
         ends_line: bool,
         each: &mut impl FnMut(Line),
     ) {
-        let number = self.lines_read;
+        let place = Place { origin: stream.origin, label: self.label, line: self.lines_read };
         let waiting = self.unfinished.iter().position(|part| part.stream == stream);
         let can_wait = matches!(stream.origin, Origin::Rank(_)) && !ends_line;
         let index = match waiting {
             Some(index) => index,
             None if can_wait && self.unfinished.len() < MOST_UNFINISHED => {
-                self.unfinished.push(Unfinished { stream, text: Vec::new(), number });
+                self.unfinished.push(Unfinished { stream, text: Vec::new(), place });
                 self.unfinished.len() - 1
             }
             None if text.trim_ascii().is_empty() => return,
-            None => return each(Line { text, origin: stream.origin, number }),
+            None => return each(Line { text, place }),
         };
         self.unfinished[index].text.extend_from_slice(text);
         if ends_line || self.unfinished[index].text.len() >= LONGEST_LINE {
@@ -116,11 +128,11 @@ impl Prefixes {
 
 impl Unfinished {
     fn line(&self) -> Line<'_> {
-        Line { text: &self.text, origin: self.stream.origin, number: self.number }
+        Line { text: &self.text, place: self.place }
     }
 }
 
-fn without_wrappers(mut text: &[u8]) -> (Origin, &[u8]) {
+fn without_wrappers<'a>(mut text: &'a [u8], outermost: &mut Option<u32>) -> (Origin, &'a [u8]) {
     static WRAPPERS: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x-u) ^ (?: [\ \t]* (?:
               [A-Z]{0,3} >                                                # a quoted mail
@@ -132,10 +144,19 @@ fn without_wrappers(mut text: &[u8]) -> (Origin, &[u8]) {
             | \[ \ * \d+ (?: s | \.\d+ ) \]                               # OBS, dmesg
             | \#\d+ \ \d+\.\d+ (?:\s|$)                                   # BuildKit
             | \#\# (?:\s|$)                                               # TAP
+            | \d+ s (?:\ |$)                                              # autopkgtest
+            | \xe2\x94\x82                                                # rattler-build's bars
             | BUILDSTDERR: | DEBUG \ util\.py:\d+:                        # mock
         ) )+";
         Regex::new(pattern).expect("the pattern is a constant")
     });
+    // `gh run view --log` puts the job and the step, each with a tab, before the time.
+    if let Some((_, tab)) = memchr::memchr_iter(b'\t', text).next_tuple()
+        && regex::bytes::regex!(r"(?-u)^(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT")
+            .is_match(&text[tab + 1..])
+    {
+        text = &text[tab + 1..];
+    }
     let mut origin = Origin::Unknown;
     loop {
         // A bare number starts most lines of a table, and no prefix: this spares them the search.
@@ -149,6 +170,9 @@ fn without_wrappers(mut text: &[u8]) -> (Origin, &[u8]) {
             return (origin, text);
         };
         (origin, text) = (label, rest);
+        if let Origin::Label(number) = label {
+            outermost.get_or_insert(number);
+        }
         if matches!(origin, Origin::Rank(_)) {
             return (origin, text);
         }
@@ -166,11 +190,12 @@ fn leading_label(text: &[u8]) -> Option<(Origin, &[u8])> {
     }
 }
 
-/// `[3] `, unless it numbers one of Open MPI 1.1's frames.
+/// `[3] `, unless it numbers one of Open MPI 1.1's frames, or is the pid before Julia's `signal 11 (1)`.
 fn hydra_label(text: &[u8]) -> Option<(u32, &[u8])> {
     let (rank, rest) = leading_number(text.strip_prefix(b"[")?)?;
     let rest = rest.strip_prefix(b"] ")?;
-    (!rest.starts_with(b"func:")).then_some((rank, rest))
+    let is_julias = rest.starts_with(b"signal ") && rest.iter().take(12).any(|byte| *byte == b'(');
+    (!rest.starts_with(b"func:") && !is_julias).then_some((rank, rest))
 }
 
 fn hydra_tag(text: &[u8]) -> Option<Tag> {

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::prefix::Origin;
 use super::state::{
-    CrashReport, Quota, Reporter, Uncertainty, agree, fill, is_clean_up, same_host,
+    CrashReport, Quota, Reporter, Uncertainty, agree, fill, is_clean_up, may_share_a_test,
+    same_host,
 };
 use crate::diagnosis::culprit;
 use crate::model::{Failure, FailureKind, Frame};
@@ -85,6 +86,7 @@ impl Process {
                 known_rank == rank
                     && (from_launcher
                         || agree(known.pid, told.pid)
+                            && may_share_a_test(&known.test, &told.test)
                             && same_host(known.host.as_deref(), told.host.as_deref()))
             }
             // A label that the launcher's own lines lack is one that it added: a rank.
@@ -117,10 +119,10 @@ impl Process {
                 !is_clean_up(known) && self.may_have_stack_of(told)
             }
             _ if self.doubt == Some(Uncertainty::Alive) => {
-                told.signal.is_some() && !is_clean_up(told)
+                (told.signal.is_some() || told.kind == FailureKind::Crash) && !is_clean_up(told)
             }
             (_, FailureKind::Exit) => {
-                !is_clean_up(known) || telling.reporter() == Reporter::Supervisor
+                !is_clean_up(known) || telling.reporter() >= Reporter::Supervisor
             }
             (FailureKind::Oom, kind) => {
                 kind == FailureKind::Oom || told.signal.as_deref() == Some("SIGKILL")
@@ -171,6 +173,7 @@ impl Process {
             self.line = self.line.min(telling.line);
         }
         self.reporters.push(reporter);
+        fill(&mut known.test, told.test.take());
         // The launcher kills a process that is still busy reporting its own failure.
         if is_clean_up(&told) && !knows_better && known.kind != FailureKind::Oom {
             return;

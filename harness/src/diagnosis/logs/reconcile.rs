@@ -4,55 +4,120 @@ use itertools::Itertools;
 
 use super::process::{self, Process};
 use super::state::{
-    CrashReport, MOST_REPORTS, ParseState, Reporter, Uncertainty, fill, is_clean_up,
+    CrashReport, Job, MOST_REPORTS, ParseState, Reporter, Role, Uncertainty, fill, is_clean_up,
+    may_share_a_test,
 };
-use super::{Kind, Triage};
-use crate::diagnosis::{culprit, hint, signal};
+use super::{FailedJob, Kind, Triage, job_cause};
+use crate::diagnosis::{culprit, hint, reason, signal};
 use crate::model::{Arch, Failure, FailureKind, Phase};
 
-pub fn conclude(mut state: ParseState) -> Triage {
-    let mut reports = state.take_reports();
+const MOST_EFFECTS: usize = 4;
+
+/// `state` has what holds for the whole log.
+pub fn conclude(mut job: Job, state: &ParseState) -> Triage {
+    if !state.is_of_a_run {
+        job.failures.extend(job_cause::separate_jobs(&job.reports));
+    }
+    let mut reports = without_echoes(job.reports);
     name_signals(&mut reports, &state.architectures);
     let mut processes = process::identify(reports);
     processes.sort_by_key(|process| process.line);
-    let job_kind = state.job_failure.as_ref().map(|job| job.kind);
+    let precursor =
+        job.failures.extract_if(.., |failure| failure.role == Role::Precursor).collect_vec();
+    let cause = job_cause::choose(job.failures);
+    let job_kind = cause.as_ref().map(|cause| cause.kind);
     judge_by_the_job(&mut processes, job_kind);
     drop_secondary_failures(&mut processes, job_kind);
+    let is_effect = |process: &mut Process| {
+        !state.is_of_a_run
+            && cause.as_ref().is_some_and(|cause| job_cause::explains(cause, process))
+    };
+    let effects = processes.extract_if(.., is_effect).collect_vec();
+    let effects = effects.into_iter().map(|effect| reason::of_failures(&[effect.failure]));
+    let first_line = processes.first().map(|process| process.line);
+    let precursor = precursor
+        .into_iter()
+        .find(|it| first_line.is_some_and(|line| job_cause::leads_to(it, line)));
 
-    let counts = processes.iter().filter_map(|process| state.counts.get(&process.quota?));
+    let counts = processes.iter().filter_map(|process| job.counts.get(&process.quota?));
     let told_of = counts.copied().filter(|count| *count > MOST_REPORTS).max().unwrap_or(0);
+    let finalizing_since = job.finalizing_since.map(|place| place.line);
     let mut failures: Vec<Failure> =
-        processes.into_iter().map(|process| complete(process, &state)).collect();
+        processes.into_iter().map(|process| complete(process, finalizing_since)).collect();
     if failures.is_empty() && job_kind == Some(Kind::Oom) {
         let hint = Some(hint::OUT_OF_MEMORY.to_owned());
-        failures.push(Failure { kind: FailureKind::Oom, hint, ..Failure::default() });
+        let test = cause.as_ref().and_then(|cause| cause.test.clone());
+        failures.push(Failure { kind: FailureKind::Oom, hint, test, ..Failure::default() });
     }
-    let (first, job) = (failures.first(), state.job_failure);
+    let first = failures.first();
+    let kind = first.map(kind_of).or(job_kind).unwrap_or_default();
     // A failed start-up often prints a vague error, after a warning that gave the reason.
     let warning = state.warnings.iter().find_map(|warning| hint::explain_message(warning));
-    let never_started = first.map(kind_of).or(job_kind) == Some(Kind::LaunchError);
-    let job_hint = job.as_ref().and_then(|job| job.hint).or(warning.filter(|_| never_started));
+    let job_hint = cause
+        .as_ref()
+        .and_then(|cause| cause.hint)
+        .or(warning.filter(|_| kind == Kind::LaunchError));
+    let own_hint = first.and_then(|failure| failure.hint.as_deref());
+    let hint =
+        precursor.as_ref().and_then(|it| it.hint).or(own_hint).or(job_hint).map(str::to_owned);
+    let is_the_jobs = matches!(kind, Kind::LaunchError | Kind::Timeout)
+        && job_kind == Some(kind)
+        && failures.iter().all(|failure| failure.message.is_none());
+    let failed_job = cause.as_ref().filter(|_| is_the_jobs).map(|cause| FailedJob {
+        kind,
+        test: cause.test.clone(),
+        message: cause.message.clone(),
+        hint: hint.clone(),
+        signature: None,
+    });
     Triage {
-        kind: first.map(kind_of).or(job_kind).unwrap_or_default(),
-        hint: first.and_then(|failure| failure.hint.clone()).or(job_hint.map(str::to_owned)),
-        message: job.map(|job| job.message),
-        warnings: state.warnings,
+        kind,
+        hint,
+        message: cause.or(precursor).map(|cause| cause.message),
         omitted_failures: told_of.saturating_sub(failures.len()),
         failures,
+        job_failures: Vec::from_iter(failed_job),
+        effects: effects.unique().take(MOST_EFFECTS).collect(),
         ..Triage::default()
     }
 }
 
-fn kind_of(failure: &Failure) -> Kind {
+/// Two ranks may print the same words side by side. The same words in a later copy of the output are an echo.
+fn without_echoes(reports: Vec<CrashReport>) -> Vec<CrashReport> {
+    let mut kept: Vec<CrashReport> = Vec::new();
+    for report in reports {
+        let is_the_original = |earlier: &CrashReport| {
+            let (one, other) = (&earlier.failure, &report.failure);
+            earlier.copy < report.copy
+                && (earlier.reporter, earlier.signal_number)
+                    == (report.reporter, report.signal_number)
+                && (one.kind, one.pid, one.rank, &one.host)
+                    == (other.kind, other.pid, other.rank, &other.host)
+                && (&one.signal, &one.message) == (&other.signal, &other.message)
+                && may_share_a_test(&one.test, &other.test)
+        };
+        match kept.iter_mut().find(|earlier| is_the_original(earlier)) {
+            Some(original) => {
+                fill(&mut original.failure.test, report.failure.test);
+                // Some runners cut one of the copies short.
+                if report.stack.frames.len() > original.stack.frames.len() {
+                    original.stack = report.stack;
+                }
+            }
+            None => kept.push(report),
+        }
+    }
+    kept
+}
+
+pub fn kind_of(failure: &Failure) -> Kind {
     match failure.kind {
         FailureKind::Crash => Kind::Crash,
         FailureKind::MpiError => Kind::MpiError,
         FailureKind::LaunchError => Kind::LaunchError,
         FailureKind::Oom => Kind::Oom,
-        FailureKind::Abort
-        | FailureKind::Exit
-        | FailureKind::EarlyExit
-        | FailureKind::WrongData => Kind::Abort,
+        FailureKind::WrongData => Kind::TestFailure,
+        FailureKind::Abort | FailureKind::Exit | FailureKind::EarlyExit => Kind::Abort,
     }
 }
 
@@ -161,10 +226,10 @@ fn drop_secondary_failures(processes: &mut Vec<Process>, job: Option<Kind>) {
     processes.retain(|process| weigh(process) == heaviest);
 }
 
-fn complete(Process { mut failure, line, .. }: Process, state: &ParseState) -> Failure {
+fn complete(Process { mut failure, line, .. }: Process, finalizing_since: Option<u64>) -> Failure {
     culprit::blame(&mut failure);
     let mut functions = failure.frames.iter().filter_map(|frame| frame.function.as_deref());
-    let finalizing = state.finalizing_since.is_some_and(|since| since < line);
+    let finalizing = finalizing_since.is_some_and(|since| since < line);
     let phase = functions.find_map(phase_inside).or(finalizing.then_some(Phase::Finalize));
     fill(&mut failure.phase, phase);
     failure.hint = hint::explain(&failure);

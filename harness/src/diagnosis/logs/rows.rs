@@ -70,7 +70,9 @@ impl Rows {
         let size =
             last_row(words(line), Layout::Imb).or_else(|| last_row(words(line), Layout::Osu))?;
         let (previous, run) = self.stray;
-        let doubled = size.is_power_of_two() && size / 2 == previous && size > 4;
+        // One line may hold two rows.
+        let doubled =
+            size.is_power_of_two() && [size / 2, size / 4].contains(&previous) && size > 4;
         self.stray = (size, if doubled { run + 1 } else { 1 });
         (self.stray.1 >= CONVINCING).then_some(size)
     }
@@ -100,9 +102,18 @@ impl Rows {
 fn last_row<'a>(words: impl Iterator<Item = &'a [u8]>, layout: Layout) -> Option<u64> {
     let mut size = None;
     let mut integers = [None, None];
+    let glued = |word, size: Option<u64>| match layout {
+        Layout::Osu => glued_size(word, size?),
+        Layout::Imb => None,
+    };
     for word in words {
-        if let Some(value) = integer(word) {
+        if let Some(value) =
+            glued(word, size.filter(|_| integers[1].is_none())).or_else(|| integer(word))
+        {
             integers = [integers[1], Some(value)];
+            continue;
+        }
+        if size.is_some() && word == b"Pass" {
             continue;
         }
         if !is_measurement(word) {
@@ -113,9 +124,20 @@ fn last_row<'a>(words: impl Iterator<Item = &'a [u8]>, layout: Layout) -> Option
             Layout::Imb => integers[0],
         };
         size = Some(candidate.or(size)?);
-        integers = [None, None];
+        // The row may have only this one measurement.
+        integers = [None, glued(word, size)];
     }
     size
+}
+
+/// OSU's rows start in the first column, so a lost line break joins the next size to the last word of the row for
+/// `size`. That word is a number with two decimals, a count of iterations or `Pass`.
+fn glued_size(word: &[u8], size: u64) -> Option<u64> {
+    let next = size.checked_mul(2)?.max(1);
+    let digits = next.ilog10() as usize + 1;
+    let (before, end) = word.split_at_checked(word.len().checked_sub(digits)?)?;
+    let ends_a_row = matches!(before, [.., b'.', _, _] | [.., b'0', b'0'] | b"Pass");
+    (ends_a_row && integer(end) == Some(next)).then_some(next)
 }
 
 fn words(mut line: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -42,6 +42,10 @@ pub enum Style {
     Table,
     /// MPICH's `function(line)...: text`, outermost first.
     ErrorStack,
+    /// `function at file:line`.
+    Julia,
+    /// `File "file", line 3 in function`.
+    Python,
 }
 
 impl Stack {

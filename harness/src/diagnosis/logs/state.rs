@@ -1,10 +1,14 @@
 //! What the formats have found so far. A handler, a debugger, the kernel, a shell and the launcher may all report the
 //! same crash, so each report is kept apart until the end.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::Kind;
-use super::hit::{Hit, Place};
+use super::hit::Hit;
+use super::prefix::Place;
 use super::stack::Stack;
 use crate::diagnosis::job::is_sent_from_outside;
 use crate::diagnosis::signal;
@@ -13,6 +17,7 @@ use crate::model::{Arch, Failure, FailureKind};
 /// How many processes each reporter may describe. Any more are only counted.
 pub const MOST_REPORTS: usize = 256;
 const MOST_WARNINGS: usize = 16;
+const MOST_JOB_FAILURES: usize = 64;
 
 /// The reports and other facts that have been read from a log so far.
 #[derive(Default)]
@@ -20,24 +25,69 @@ pub struct ParseState {
     pub reports: Vec<CrashReport>,
     /// How many processes each reporter has described, kept or not.
     pub counts: HashMap<Quota, usize>,
-    /// The first thing that went wrong with the job as a whole.
-    pub job_failure: Option<JobFailure>,
+    /// What went wrong with a job as a whole.
+    pub job_failures: Vec<JobFailure>,
+    pub failed_cases: Vec<Case>,
+    /// The case that is running, or whose output a framework is showing.
+    pub case: Option<Case>,
+    /// The number and name of each test that CTest has started and not yet judged.
+    pub running: Vec<(u32, Option<String>)>,
+    /// Goes up wherever a runner may begin to repeat earlier output.
+    pub copy: u64,
+    /// Whether this is the output of one of the harness's own jobs.
+    pub is_of_a_run: bool,
     pub warnings: Vec<String>,
     pub architectures: Vec<Arch>,
-    /// The line at which the program said that it was about to call `MPI_Finalize`.
-    pub finalizing_since: Option<u64>,
+    /// Where the program said that it was about to call `MPI_Finalize`.
+    pub finalizing_since: Option<Place>,
     /// The lowest id among the threads that gdb has listed for the core that it is opening.
     pub oldest_thread: Option<u32>,
-    /// The messages of processes that found themselves in a job of one rank, with their line numbers.
-    pub lone_ranks: Vec<(String, u64)>,
+    /// The messages of processes that found themselves in a job of one rank, with their places.
+    pub lone_ranks: Vec<(String, Place)>,
 }
 
 /// A reporter, and whether it reports a process that merely exited or was killed. Those are counted apart, so that a
 /// thousand of them cannot crowd out the one that crashed.
 pub type Quota = (Reporter, bool);
 
+/// What a log says of one job.
+#[derive(Default)]
+pub struct Job {
+    pub reports: Vec<CrashReport>,
+    /// How many processes each reporter has described, kept or not.
+    pub counts: HashMap<Quota, usize>,
+    pub failures: Vec<JobFailure>,
+    pub failed_cases: Vec<Case>,
+    pub finalizing_since: Option<Place>,
+}
+
+/// One of the tests that a framework such as pytest runs inside one process.
+#[derive(Clone)]
+pub struct Case {
+    pub name: String,
+    pub message: Option<String>,
+    pub place: Place,
+}
+
+/// How a failure of the whole job bears on the failures of its processes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It explains plain exits and kills, and nothing else.
+    Plain,
+    /// A limit that was enforced from outside. It also explains the aborts beside it.
+    Limit,
+    /// Each process was a job of its own, which explains whatever follows.
+    SeparateJobs,
+    /// It is no failure by itself, but is the likely cause of one that follows.
+    Precursor,
+}
+
 pub struct JobFailure {
     pub kind: Kind,
+    pub role: Role,
+    pub place: Place,
+    /// The case that was running.
+    pub test: Option<String>,
     pub message: String,
     pub hint: Option<&'static str>,
 }
@@ -60,6 +110,8 @@ pub enum Reporter {
     Launcher,
     /// Whatever says only that something failed: a launcher's summary, `make`, CTest.
     Supervisor,
+    /// A test's result.
+    TestRunner,
 }
 
 /// What one reporter printed about one process.
@@ -76,6 +128,10 @@ pub struct CrashReport {
     pub stack: Stack,
     /// What it was counted against, once it has been.
     pub quota: Option<Quota>,
+    /// The value of [`ParseState::copy`] when it began.
+    pub copy: u64,
+    /// The process says that it is repeating itself.
+    pub is_repeat: bool,
     is_surplus: bool,
 }
 
@@ -94,18 +150,9 @@ impl ParseState {
     /// Starts a report, and fills it in from the hit's groups.
     pub fn begin(&mut self, reporter: Reporter, kind: FailureKind, hit: &Hit) -> &mut CrashReport {
         self.count_latest();
-        let mut report = CrashReport {
-            reporter,
-            place: hit.place,
-            failure: Failure { kind, ..Failure::default() },
-            signal_number: None,
-            code_number: None,
-            thread: None,
-            doubt: None,
-            stack: Stack::default(),
-            quota: None,
-            is_surplus: false,
-        };
+        let failure = Failure { kind, test: self.case_at(hit.place), ..Failure::default() };
+        let mut report =
+            CrashReport { copy: self.copy, ..CrashReport::new(reporter, hit.place, failure) };
         report.learn(hit);
         if reporter < Reporter::Launcher {
             fill(&mut report.failure.rank, hit.place.origin.rank());
@@ -143,9 +190,39 @@ impl ParseState {
         count.map(|count| *count = count.saturating_add(more)).is_some()
     }
 
-    pub fn take_reports(&mut self) -> Vec<CrashReport> {
+    /// Takes out all that was said at these places.
+    pub fn take_job(&mut self, is_its: impl Fn(Place) -> bool) -> Job {
         self.count_latest();
-        self.reports.drain(..).filter(|report| !report.is_surplus).collect()
+        let mut reports: Vec<_> =
+            self.reports.extract_if(.., |report| is_its(report.place)).collect();
+        let mut counts = HashMap::new();
+        for (quota, taken) in reports.iter().filter_map(|report| report.quota).counts() {
+            let total = self.counts.remove(&quota).unwrap_or(taken);
+            let left = self.reports.iter().filter(|report| report.quota == Some(quota)).count();
+            self.counts.insert(quota, left);
+            counts.insert(quota, total.saturating_sub(left));
+        }
+        reports.retain(|report| !report.is_surplus);
+        self.lone_ranks.retain(|(_, place)| !is_its(*place));
+        Job {
+            reports,
+            counts,
+            failures: self.job_failures.extract_if(.., |failure| is_its(failure.place)).collect(),
+            failed_cases: self.failed_cases.extract_if(.., |case| is_its(case.place)).collect(),
+            finalizing_since: self.finalizing_since.take_if(|place| is_its(*place)),
+        }
+    }
+
+    /// The tests that CTest runs at once each have cases of their own.
+    fn case_at(&self, place: Place) -> Option<String> {
+        let is_its =
+            |case: &&Case| case.place.label == place.label || !self.is_running(place.label);
+        self.case.as_ref().filter(is_its).map(|case| case.name.clone())
+    }
+
+    /// Whether a line's label is the number of a test that CTest is running.
+    pub fn is_running(&self, label: Option<u32>) -> bool {
+        self.running.iter().any(|(number, _)| Some(*number) == label)
     }
 
     /// Starts a launcher's report that a process ended, by the signal `number` or else with a `status`.
@@ -185,12 +262,30 @@ impl ParseState {
         })
     }
 
-    pub fn fail_job(&mut self, kind: Kind, message: String, hint: Option<&'static str>) {
-        let job = self.job_failure.get_or_insert(JobFailure { kind, message, hint });
-        // A vague first line is often followed by one that says why.
-        if job.kind == kind {
-            job.hint = job.hint.or(hint);
+    pub fn fail_job(
+        &mut self,
+        kind: Kind,
+        role: Role,
+        hit: &Hit,
+        message: String,
+        hint: Option<&'static str>,
+    ) {
+        let (place, test) = (hit.place, self.case_at(hit.place));
+        // Every rank may say the same.
+        let is_told = |told: &JobFailure| {
+            (told.kind, told.role, told.hint, told.place.label) == (kind, role, hint, place.label)
+                && place.line.abs_diff(told.place.line) < 50
+        };
+        if !self.job_failures.iter().any(is_told) {
+            self.job_failures.truncate(MOST_JOB_FAILURES - 1);
+            self.job_failures.push(JobFailure { kind, role, place, test, message, hint });
         }
+    }
+
+    /// Notes an error that a job can survive, but that is the likely cause if it does not.
+    pub fn suspect(&mut self, hit: &Hit, hint: Option<&'static str>) {
+        self.warn(hit.sentence());
+        self.fail_job(Kind::None, Role::Precursor, hit, hit.sentence(), hint);
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -207,6 +302,23 @@ impl ParseState {
 }
 
 impl CrashReport {
+    pub fn new(reporter: Reporter, place: Place, failure: Failure) -> Self {
+        Self {
+            reporter,
+            place,
+            failure,
+            signal_number: None,
+            code_number: None,
+            thread: None,
+            doubt: None,
+            stack: Stack::default(),
+            quota: None,
+            copy: 0,
+            is_repeat: false,
+            is_surplus: false,
+        }
+    }
+
     /// Takes what is not yet known from the hit's groups.
     pub fn learn(&mut self, hit: &Hit) {
         let failure = &mut self.failure;
@@ -250,6 +362,31 @@ pub fn fill<T>(known: &mut Option<T>, told: Option<T>) {
 /// Whether two values can be the same: they are, or one is not known.
 pub fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
     one.zip(other).is_none_or(|(one, other)| one == other)
+}
+
+/// Runners name one test with and without its folder, its file, its class or its extension.
+pub fn same_test(one: &str, other: &str) -> bool {
+    let extends = |long: &str, short: &str| {
+        let has_more_before =
+            long.strip_suffix(short).is_some_and(|start| start.ends_with(['/', '.']));
+        let extension = long.strip_prefix(short).and_then(|end| end.strip_prefix('.'));
+        has_more_before
+            || matches!(extension, Some("test" | "sh" | "py" | "pl" | "exe" | "tap" | "t"))
+    };
+    let dotted = |name| {
+        if str::contains(name, "::") {
+            Cow::Owned(str::replace(name, "::", "."))
+        } else {
+            Cow::Borrowed(name)
+        }
+    };
+    let (one, other) = (dotted(one), dotted(other));
+    one == other || extends(&one, &other) || extends(&other, &one)
+}
+
+/// Whether two things can have happened in the same test.
+pub fn may_share_a_test(one: &Option<String>, other: &Option<String>) -> bool {
+    one.as_ref().zip(other.as_ref()).is_none_or(|(one, other)| same_test(one, other))
 }
 
 /// Some reporters cut a host's name at the first dot.

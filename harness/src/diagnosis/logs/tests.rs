@@ -23,8 +23,17 @@ struct Fixture {
     answer: Map<String, Value>,
 }
 
+/// As `harness triage` reads.
+fn read(log: &str) -> Triage {
+    read_in_chunks(log.as_bytes(), usize::MAX)
+}
+
 fn fixtures() -> Vec<Fixture> {
-    let folder = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/logs");
+    fixtures_in("").into_iter().chain(fixtures_in("builds")).collect()
+}
+
+fn fixtures_in(subfolder: &str) -> Vec<Fixture> {
+    let folder = Utf8Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/logs").join(subfolder);
     let paths = folder.read_dir_utf8().unwrap().map(|entry| entry.unwrap().into_path());
     let fixtures: Vec<Fixture> = paths
         .filter(|path| path.extension() == Some("log"))
@@ -56,13 +65,24 @@ fn summary(triage: &Triage) -> Value {
     summary["hint"] = json!(triage.hint);
     summary["failures"] = json!(triage.failures.len());
     summary["warnings"] = json!(triage.warnings.len());
+    summary["tests"] = json!(triage.failed_tests.join(", "));
+    summary["effects"] = json!(triage.effects.len());
+    summary["error_lines"] = json!(triage.error_lines.len());
     summary
 }
 
 /// Reads every fixture that `treat` accepts, and compares the keys that `matters` accepts.
 fn check(treat: impl Fn(&str) -> Option<String>, matters: impl Fn(&str) -> bool) {
+    check_these(fixtures(), treat, matters);
+}
+
+fn check_these(
+    fixtures: Vec<Fixture>,
+    treat: impl Fn(&str) -> Option<String>,
+    matters: impl Fn(&str) -> bool,
+) {
     let mut wrong = Vec::new();
-    for Fixture { name, log, answer } in fixtures() {
+    for Fixture { name, log, answer } in fixtures {
         let Some(log) = treat(&log) else { continue };
         let summary = summary(&read(&log));
         let keys = answer.keys().map(String::as_str).chain(NEVER_GUESSED.split(' '));
@@ -106,6 +126,8 @@ fn prefixes_change_nothing() {
         "#9 44.18 ",
         "BUILDSTDERR: ",
         "## ",
+        "9711s ",
+        "build (arm)\tRun tests\t2025-03-04T10:11:12.1234567Z ",
         "head-1  | ",
         "2025-05-01T08:00:00.000001Z 01E ",
         "E       ",
@@ -149,7 +171,8 @@ fn a_mailer_may_wrap_any_line() {
         |key: &str| matches!(key, "message" | "hint" | "source_line" | "warnings" | "last_size");
     for width in [66, 72, 78] {
         let wrapped = |log: &str| Some(log.lines().map(|line| wrap(line, width)).join("\n"));
-        check(wrapped, |key| !needs_lines(key));
+        // So do a test runner's results.
+        check_these(fixtures_in(""), wrapped, |key| !needs_lines(key));
     }
 }
 
@@ -160,7 +183,8 @@ fn a_banner_survives_the_loss_of_every_line_break() {
     // Prefixes are taken off only at the start of a line.
     let has_no_prefix = |log: &&str| !log.starts_with("head-1  | ");
     let flatten = |log: &str| log.split_whitespace().join(" ");
-    check(
+    check_these(
+        fixtures_in(""),
         |log| Some(log).filter(has_a_banner).filter(has_no_prefix).map(flatten),
         |key| NEVER_GUESSED.split(' ').contains(&key) || key == "kind",
     );
@@ -228,8 +252,169 @@ fn shuffled_frames_go_to_their_own_process() {
 }
 
 #[test]
+fn a_run_reads_its_jobs_as_triage_does_but_looks_for_no_tests() {
+    for Fixture { name, log, .. } in fixtures_in("") {
+        let outline = |triage: Triage| {
+            let failures = triage
+                .failures
+                .into_iter()
+                .map(|it| (it.kind, it.signal, it.rank, it.pid, it.message));
+            (triage.kind, failures.collect_vec())
+        };
+        assert_eq!(outline(super::read(&log)), outline(read(&log)), "{name}");
+    }
+    assert_eq!(super::read("FAIL: sums\nAborting with internal error\n"), Triage::default());
+    assert!(std::ptr::eq(
+        formats::FORMATS[formats::IN_A_RUN.count_ones() as usize].cues,
+        formats::limits::FORMAT.cues
+    ));
+}
+
+#[test]
+fn a_limit_is_the_cause_of_the_abort_beside_it() {
+    let abort = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 1";
+    let fault = "[n1:7:0:7] Caught signal 11 (Segmentation fault)";
+    for (kind, limit) in [
+        (
+            Kind::Timeout,
+            "slurmstepd: error: *** JOB 44 ON n1 CANCELLED AT 2025-01-09T10:00:00 DUE TO TIME LIMIT ***",
+        ),
+        (
+            Kind::Timeout,
+            "salloc: Job 44 has exceeded its time limit and its allocation has been revoked.",
+        ),
+        (
+            Kind::Oom,
+            "slurmstepd: error: Detected 1 oom_kill event in StepId=44.0. Some of the step tasks have been OOM Killed.",
+        ),
+        (Kind::Timeout, "=>> PBS: job killed: walltime 3650 exceeded limit 3600"),
+        (Kind::Timeout, "=>> PBS: job killed: cput 3650 exceeded limit 3600"),
+        (Kind::Oom, "=>> PBS: job killed: mem 2200kb exceeded limit 2048kb"),
+        (Kind::Oom, "Cgroup mem limit exceeded: oom-kill:constraint=CONSTRAINT_MEMCG"),
+        (Kind::Timeout, "TERM_RUNLIMIT: job killed after reaching LSF run time limit."),
+        (Kind::Timeout, "TERM_CPULIMIT: job killed after reaching LSF CPU usage limit."),
+        (Kind::Oom, "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit."),
+        (
+            Kind::Timeout,
+            "main|n1|W|job 48.1 exceeded hard wallclock time - initiate terminate method",
+        ),
+        (Kind::Timeout, "failed       37  : qmaster enforced h_rt, h_cpu, or h_vmem limit"),
+        (
+            Kind::Oom,
+            "job 48.1 exceeds job hard limit \"h_vmem\" of queue \"all.q@n1\" (9.0 > limit:8.0) - sending SIGKILL",
+        ),
+        (
+            Kind::Timeout,
+            "5.488s: job.exception type=timeout severity=0 resource allocation expired",
+        ),
+        (
+            Kind::Timeout,
+            "5.488s: job.exception f3hFu78 type=timeout severity=0 resource allocation expired",
+        ),
+        (
+            Kind::Oom,
+            "29.4s: flux-shell[0]: ERROR: oom: Memory cgroup out of memory: killed 1 task on n1.",
+        ),
+        (Kind::Timeout, "Build timed out (after 10 minutes). Marking the build as aborted."),
+        (Kind::Timeout, "Cancelling nested steps due to timeout"),
+        (Kind::Timeout, "ERROR: Job failed: execution took longer than 1h0m0s seconds"),
+        (
+            Kind::Oom,
+            "ERROR: Job failed (system failure): Error in container build: exit code: 137, reason: 'OOMKilled'",
+        ),
+        (
+            Kind::Timeout,
+            "##[error]The job running on runner n1 has exceeded the maximum execution time of 360 minutes.",
+        ),
+        (Kind::Timeout, "##[error]The action 'Run tests' has timed out after 20 minutes."),
+        (
+            Kind::Timeout,
+            "autopkgtest [03:12:40]: ERROR: timed out on command \"su -c true\" (kind: test)",
+        ),
+    ] {
+        for log in [
+            format!("{abort}\n{limit}\n"),
+            format!("{limit}\n{abort}\n"),
+            format!("{limit}\n{fault}\n"),
+        ] {
+            let triage = read(&log);
+            assert_eq!((triage.kind, triage.effects.len()), (kind, 1), "{log}");
+        }
+        let long_before = format!("{abort}\n{}{limit}\n", "cc -c x.c\n".repeat(500));
+        assert_eq!(read(&long_before).kind, Kind::Abort, "{limit}");
+        let after_a_fault = if kind == Kind::Oom { kind } else { Kind::Crash };
+        assert_eq!(read(&format!("{fault}\n{limit}\n")).kind, after_a_fault, "{limit}");
+    }
+}
+
+#[test]
+fn a_row_that_is_glued_to_the_one_before_counts() {
+    for (rows, last_size) in [
+        ("512   1.101024   2.20", 1024),
+        ("512   1.101024   2.202048   3.30", 2048),
+        ("512   1.10 1024   2.20", 1024),
+        ("512   1.10   Pass1024   2.20   Pass", 1024),
+        ("512   1.10   1.00   1.20   10001024   2.20   2.00   2.40   1000", 1024),
+        ("[1,0]<stdout>:512   1.10[1,0]<stdout>:1024   2.20", 1024),
+        ("512   1.101024", 512),
+        ("512   1.1024   2.20", 512),
+    ] {
+        assert_eq!(
+            read(&format!("# Size  Latency (us)\n{rows}\n")).last_size,
+            Some(last_size),
+            "{rows}"
+        );
+    }
+}
+
+#[test]
+fn open_mpis_help_is_quoted_in_whole_sentences() {
+    for (name, sentence) in [
+        (
+            "launch-not-enough-slots",
+            "There are not enough slots available in the system to satisfy the 8 slots that were requested by the application: /home/kestrel/build/bin/lattice",
+        ),
+        (
+            "recorded-ompi5-no-program",
+            "prterun was unable to launch the specified application as it could not access an executable: Executable: ./nonesuch Node: fir",
+        ),
+    ] {
+        let fixture = fixtures().into_iter().find(|fixture| fixture.name == name).unwrap();
+        assert_eq!(read(&fixture.log).message.unwrap(), sentence);
+    }
+    let log = "-----\nIt looks like orte_init failed for some reason; your parallel process is\nlikely to abort.  There are many\n";
+    assert!(read(log).message.unwrap().ends_with("process is likely to abort."));
+}
+
+#[test]
+fn a_crash_among_passing_tests_is_not_excused() {
+    let crash = "[n1:7:0:7] Caught signal 11 (Segmentation fault)";
+    for pass in [
+        "PASS: a",
+        "ok 1 - a",
+        "1/1 Test #1: a ....   Passed    0.01 sec",
+        "1/1 a OK 0.01s",
+        "test_a (m.C) ... ok",
+    ] {
+        let triage = read(&format!("{pass}\n{crash}\n{pass}\n"));
+        assert_eq!((triage.kind, triage.failed_tests.len()), (Kind::Crash, 0), "{pass}");
+    }
+}
+
+#[test]
+fn failed_tests_beyond_the_cap_are_counted() {
+    let triage = read(&(0..600).map(|number| format!("FAIL: t{number}\n")).collect::<String>());
+    assert_eq!(
+        (triage.failures.len(), triage.omitted_failures),
+        (suite::MOST_TESTS, 600 - suite::MOST_TESTS)
+    );
+}
+
+#[test]
 fn every_pattern_compiles_and_none_matches_nothing() {
-    for (_, pattern) in formats::FORMATS.iter().flat_map(|format| format.rules()) {
+    let of_formats = formats::FORMATS.iter().flat_map(|format| format.rules()).map(|(_, it)| it);
+    let of_runners = runners::RUNNERS.iter().flat_map(|runner| runner.rules()).map(|(_, it)| it);
+    for pattern in of_formats.chain(of_runners) {
         assert!(!pattern.is_match(b"\n"), "{pattern}");
     }
 }

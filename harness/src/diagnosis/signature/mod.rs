@@ -109,6 +109,11 @@ pub fn of_job(kind: &str) -> String {
     signature("job", kind, kind)
 }
 
+/// For a test in a log of which only the name is known. `way` says whether it failed or timed out.
+pub fn of_test(way: &str, name: &str) -> String {
+    signature(way, name, name)
+}
+
 pub fn is_of_job(signature: &str) -> bool {
     signature.split('-').nth(1) == Some("job")
 }

@@ -108,6 +108,7 @@ async fn start_master(ssh: &Ssh, socket: &Path) -> std::io::Result<Child> {
     if configured.lines().any(|line| line == "forkafterauthentication yes") {
         master.args(["-o", "ForkAfterAuthentication=no"]);
     }
+    master.args(ssh.port.map(|port| format!("-p{port}")));
     master.args(["--", &ssh.destination]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()
 }
 

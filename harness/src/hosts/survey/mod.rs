@@ -75,6 +75,18 @@ pub async fn leave(sessions: &[HostSession]) {
     }
 }
 
+/// What looks wrong in the inventory, now that the hosts are known.
+pub fn warnings(inventory: &Inventory, sessions: &[HostSession]) -> Vec<String> {
+    let of_hosts = sessions.iter().filter_map(|session| {
+        let facts = session.facts.as_ref().filter(|facts| facts.error.is_none())?;
+        session.entry.doubt_about_slots(facts.processors)
+    });
+    let of_clusters = inventory.clusters.iter().filter_map(|cluster| {
+        Some(format!("cluster {}: {}", cluster.name, cluster.warning.as_ref()?))
+    });
+    of_hosts.chain(of_clusters).map(|warning| format!("warning: {warning}")).collect()
+}
+
 /// For each of a cluster's other hosts, why the launcher's own SSH cannot reach it, if it cannot.
 pub async fn check_node_ssh(
     sessions: &[HostSession],

@@ -16,7 +16,7 @@ pub struct ConfigError(String);
 pub type Result<T, E = ConfigError> = std::result::Result<T, E>;
 
 impl ConfigError {
-    pub(super) fn in_file(path: &Utf8Path, message: impl Display) -> Self {
+    pub fn in_file(path: &Utf8Path, message: impl Display) -> Self {
         Self(format!("{path}: {message}"))
     }
 

@@ -22,15 +22,15 @@ pub static FORMAT: Format = Format::new(
     &[
         rule(
             r"There was an error initializing an OpenFabrics device|No OpenFabrics connection schemes reported|There is at least (?:one|non-excluded one) OpenFabrics device found|OpenFabrics \(openib\) BTL failed to initialize",
-            warn,
+            warn_with_help,
         ),
         rule(
             r"A high-performance Open MPI point-to-point messaging module was unable to find",
-            warn,
+            warn_with_help,
         ),
         rule(
             r"Failed to create a completion queue|Open MPI has detected that there are UD-capable Verbs devices(?: on your system, but none of them)?",
-            warn,
+            warn_with_help,
         ),
         rule(r"component_(?:find|repository_open): unable to open", warn),
         rule(r"RLIMIT_MEMLOCK is \d+ bytes", warn),
@@ -40,7 +40,7 @@ pub static FORMAT: Format = Format::new(
         ),
         rule(
             r"failed to open the /dev/knem device|(?:Linux kernel CMA|[Kk]nem) support was requested",
-            warn,
+            warn_with_help,
         ),
         rule(
             r"(?:rank|pid)\d+\.[^\s:]+: (?:PSM[23]? can't open|Unable to|Failed to)|PSM[23]? can't open",
@@ -49,6 +49,10 @@ pub static FORMAT: Format = Format::new(
         rule(r"[Ff]alling back (?:to|on) [^\n]{0,40}(?i:tcp|socket|shared memory|ethernet)", warn),
     ],
 );
+
+fn warn_with_help(hit: &Hit, state: &mut ParseState) {
+    state.warn(hit.help_sentence());
+}
 
 fn warn(hit: &Hit, state: &mut ParseState) {
     state.warn(hit.sentence());

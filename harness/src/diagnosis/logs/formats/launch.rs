@@ -1,12 +1,15 @@
 //! Jobs that never started, or that started as so many separate jobs of one rank.
 
-use super::{Format, Hit, Kind, ParseState, rule};
+use super::{Format, Hit, Kind, ParseState, Role, rule};
 use crate::diagnosis::hint::WRONG_LAUNCHER;
+use crate::diagnosis::logs::prefix::Place;
 
 const REMOTE_PATH: &str = "The launcher could not start its daemon on a node. Check PATH and \
     LD_LIBRARY_PATH in a non-interactive shell there: `ssh NODE env`.";
 const SSH: &str =
     "The launcher could not log in to a node. `ssh NODE true` must work without a prompt.";
+const NO_SSH: &str = "Open MPI found no ssh, so it tried no login. Install an SSH client. Open MPI 4 looks for \
+    one even for a job on one node, unless OMPI_MCA_plm=isolated is set.";
 const SLOTS: &str = "The job asks for more processors than the launcher was given. Use fewer ranks, \
     list more slots, or allow oversubscription.";
 const PROGRAM: &str =
@@ -35,6 +38,7 @@ pub static FORMAT: Format = Format::new(
         "Host key",
         "(publickey",
         "plm_rsh_agent",
+        "plm_ssh_agent",
         "enough slots",
         "slots available",
         "already filled",
@@ -64,6 +68,10 @@ pub static FORMAT: Format = Format::new(
         "lost communication",
         "a TCP connection",
         "0 out of 1",
+        "size 1",
+        "size=1",
+        "size = 1",
+        "size: 1",
         "unable to start",
         "unrecognized argument",
         "entering MPI_Finalize",
@@ -74,70 +82,114 @@ pub static FORMAT: Format = Format::new(
             |hit, state| failed(hit, state, REMOTE_PATH),
         ),
         rule(
-            r"unable to reliably start|daemon has unexpectedly failed after launch|[Uu]nable to run bstrap_proxy",
-            |hit, state| failed(hit, state, REMOTE_PATH),
+            r"unable to reliably start|daemon has unexpectedly failed after launch",
+            |hit, state| helped(hit, state, REMOTE_PATH),
         ),
+        rule(r"[Uu]nable to run bstrap_proxy", |hit, state| failed(hit, state, REMOTE_PATH)),
         rule(
-            r"ssh: (?:Could not resolve|connect to host)|Host key verification failed|Permission denied \(publickey|value of the MCA parameter .plm_rsh_agent",
+            r"ssh: (?:Could not resolve|connect to host)|Host key verification failed|Permission denied \(publickey",
             |hit, state| failed(hit, state, SSH),
         ),
+        rule(r"value of the MCA parameter .plm_[rs]sh_agent", |hit, state| {
+            helped(hit, state, NO_SSH)
+        }),
         rule(
-            r"There are not enough slots available(?: in the system to satisfy the \d+ slots)?|allocated for this job are already filled|request was made to bind to that would result|Unable to (?:allocate resources|create (?:job )?step)",
-            |hit, state| failed(hit, state, SLOTS),
+            r"There are not enough slots available|allocated for this job are already filled|request was made to bind to that would result",
+            |hit, state| helped(hit, state, SLOTS),
+        ),
+        rule(r"Unable to (?:allocate resources|create (?:job )?step)", |hit, state| {
+            failed(hit, state, SLOTS)
+        }),
+        rule(
+            r"unable to (?:launch the specified application|find the specified executable|start the specified application)",
+            |hit, state| helped(hit, state, PROGRAM),
         ),
         rule(
-            r"unable to (?:launch the specified application|find the specified executable|start the specified application)|execvp error|error: execve\(\):|Exec format error|\bmpi(?:run|exec): (?:command )?not found",
+            r"execvp error|error: execve\(\):|Exec format error|\bmpi(?:run|exec): (?:command )?not found",
             |hit, state| failed(hit, state, PROGRAM),
         ),
         rule(
-            r"unable to connect to server \S+ at port|unable to get host address for|has lost communication with (?:a remote|its) daemon|unable to complete a TCP connection",
+            r"unable to connect to server \S+ at port|unable to get host address for",
             |hit, state| failed(hit, state, NETWORK),
+        ),
+        rule(
+            r"has lost communication with (?:a remote|its) daemon|unable to complete a TCP connection",
+            |hit, state| helped(hit, state, NETWORK),
         ),
         rule(r"error while loading shared libraries:|symbol lookup error:", |hit, state| {
             failed(hit, state, LIBRARY)
         }),
-        rule(r"has detected an attempt to run as root", |hit, state| failed(hit, state, ROOT)),
+        rule(r"has detected an attempt to run as root", |hit, state| helped(hit, state, ROOT)),
         rule(
-            r"A requested component was not found|No components were able to be opened in the|PML \w+ cannot be selected|At least one pair of MPI processes are unable to reach",
-            |hit, state| failed(hit, state, TRANSPORT),
+            r"A requested component was not found|No components were able to be opened in the|At least one pair of MPI processes are unable to reach",
+            |hit, state| helped(hit, state, TRANSPORT),
         ),
+        rule(r"PML \w+ cannot be selected", |hit, state| failed(hit, state, TRANSPORT)),
         rule(r"appears to have been direct launched|singletons will be started", |hit, state| {
-            failed(hit, state, WRONG_LAUNCHER)
+            helped(hit, state, WRONG_LAUNCHER)
         }),
-        rule(
-            r"It looks like (?:MPI_INIT|MPI runtime init|\w+_init) failed|\[mpiexec@\S+\] [^\n]{0,80}unrecognized argument",
-            |hit, state| state.fail_job(Kind::LaunchError, hit.line(), None),
-        ),
+        rule(r"It looks like (?:MPI_INIT|MPI runtime init|\w+_init) failed", |hit, state| {
+            state.fail_job(Kind::LaunchError, Role::Plain, hit, hit.help_sentence(), None)
+        }),
+        rule(r"\[mpiexec@\S+\] [^\n]{0,80}unrecognized argument", |hit, state| {
+            state.fail_job(Kind::LaunchError, Role::Plain, hit, hit.line(), None)
+        }),
         rule(
             r"This test requires (?:exactly|at least) two processes|Need (?:at least )?two processes",
-            |hit, state| failed(hit, state, ALONE),
+            |hit, state| {
+                failed(hit, state, ALONE);
+                // Only rank 0 says this.
+                if !state.is_of_a_run {
+                    alone(hit, state, 2, ALONE);
+                }
+            },
         ),
-        rule(r"Benchmark \w+ invalid for 1 processes", |hit, state| alone(hit, state, u64::MAX)),
-        rule(r"\b(?:(?i:rank|process|task|I am):? 0 (?:out )?of 1|[Rr]ank 0/1)\b", |hit, state| {
-            alone(hit, state, 2)
+        rule(r"Benchmark \w+ invalid for 1 processes", |hit, state| {
+            alone(hit, state, u64::MAX, WRONG_LAUNCHER)
         }),
+        rule(
+            r"\b(?:[Rr]ank 0/1|(?i:rank|proc|process|processor|task|I am)(?::? |\x20?=\x20?)0(?: (?:out )?of |[,;]? (?:of )?(?:(?:world|comm)[\x20_])?size(?::? |\x20?=\x20?))1)\b",
+            |hit, state| alone(hit, state, 2, WRONG_LAUNCHER),
+        ),
         rule(r"All processes entering MPI_Finalize", |hit, state| {
-            state.finalizing_since = Some(hit.place.line)
+            state.finalizing_since = Some(hit.place)
         }),
     ],
 );
 
 fn failed(hit: &Hit, state: &mut ParseState, hint: &'static str) {
-    state.fail_job(Kind::LaunchError, hit.line(), Some(hint));
+    state.fail_job(Kind::LaunchError, Role::Plain, hit, hit.line(), Some(hint));
+}
+
+/// For one of Open MPI's help messages.
+fn helped(hit: &Hit, state: &mut ParseState, hint: &'static str) {
+    state.fail_job(Kind::LaunchError, Role::Plain, hit, hit.help_sentence(), Some(hint));
 }
 
 /// One process may be meant to run alone. Two that say so together are ranks that did not form one job.
-fn alone(hit: &Hit, state: &mut ParseState, within_lines: u64) {
+fn alone(hit: &Hit, state: &mut ParseState, within_lines: u64, hint: &'static str) {
     const MOST_REMEMBERED: usize = 32;
+    /// The first process may print a whole error message before the second has begun.
+    const ACROSS_AN_ERROR: u64 = 40;
     let words = hit.matched();
-    match state.lone_ranks.iter().find(|(earlier, _)| *earlier == words) {
-        Some((_, line)) if hit.place.line.abs_diff(*line) <= within_lines => {
-            failed(hit, state, WRONG_LAUNCHER)
-        }
-        _ => {
-            state.lone_ranks.retain(|(earlier, _)| *earlier != words);
-            state.lone_ranks.truncate(MOST_REMEMBERED);
-            state.lone_ranks.push((words, hit.place.line));
-        }
+    // Two tests that CTest runs at once may each be meant to run alone.
+    let is_running = state.is_running(hit.place.label);
+    let is_twin = |(earlier, place): &(String, Place)| {
+        *earlier == words && (!is_running || place.label == hit.place.label)
+    };
+    let twin = state.lone_ranks.iter().find(|lone| is_twin(lone)).map(|(_, place)| place.line);
+    let is_together = |line: u64| {
+        let has_failed_since = state
+            .reports
+            .last()
+            .is_some_and(|report| report.place.line > line && report.copy == state.copy);
+        hit.place.line.abs_diff(line)
+            <= within_lines.max(if has_failed_since { ACROSS_AN_ERROR } else { 0 })
+    };
+    if twin.is_some_and(is_together) {
+        return state.fail_job(Kind::LaunchError, Role::SeparateJobs, hit, hit.line(), Some(hint));
     }
+    state.lone_ranks.retain(|lone| !is_twin(lone));
+    state.lone_ranks.truncate(MOST_REMEMBERED);
+    state.lone_ranks.push((words, hit.place));
 }

@@ -77,6 +77,7 @@ fn begin<'a>(kind: FailureKind, hit: &Hit, state: &'a mut ParseState) -> &'a mut
         first.failure.rank
     });
     let report = state.begin(Reporter::MpiLibrary, kind, hit);
+    report.is_repeat = hit.get("again").is_some();
     fill(&mut report.failure.rank, rank.or(earlier));
     report.failure.message = hit.owned("words").map(|words| words.replace(", error stack:", ""));
     report

@@ -1,4 +1,4 @@
-//! Python's fault handler, which pytest turns on. Its frames are Python's, so they are not read.
+//! Python's fault handler, which pytest turns on. `python_errors` reads its frames.
 
 use super::{Format, Reporter, rule};
 use crate::model::FailureKind;

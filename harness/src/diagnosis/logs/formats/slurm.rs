@@ -1,6 +1,6 @@
 //! Slurm's `srun` and `slurmstepd`. A step that is `CANCELLED` without a reason is only clean-up.
 
-use super::{Format, Hit, Kind, ParseState, Reporter, rule};
+use super::{Format, Hit, Kind, ParseState, Reporter, Role, rule};
 use crate::diagnosis::{hint, signal};
 use crate::model::FailureKind;
 
@@ -13,7 +13,15 @@ pub static FORMAT: Format = Format::new(
         ),
         rule(
             r"Detected \d+ oom[-_]kill event|(?:Job|Step) \S+ exceeded memory limit|Exceeded (?:job|step) memory limit\.?$",
-            |hit, state| state.fail_job(Kind::Oom, hit.sentence(), Some(hint::OUT_OF_MEMORY)),
+            |hit, state| {
+                state.fail_job(
+                    Kind::Oom,
+                    Role::Limit,
+                    hit,
+                    hit.sentence(),
+                    Some(hint::OUT_OF_MEMORY),
+                )
+            },
         ),
     ],
 );

@@ -1,8 +1,8 @@
 //! Time limits that ran out: a launcher's, a batch system's or a test driver's.
 
-use super::{Format, Hit, Kind, ParseState, rule};
+use super::{Format, Hit, Kind, ParseState, Role, rule};
 
-const HINT: &str =
+pub const HINT: &str =
     "The job hung, or only needed longer. Every rank's stack, taken before the limit, tells which.";
 
 pub static FORMAT: Format = Format::new(
@@ -25,15 +25,21 @@ pub static FORMAT: Format = Format::new(
         // Hydra, and Intel MPI's version of it.
         rule(r"APPLICATION TIMED OUT|job ending due to (?:application )?timeout", timed_out),
         // Slurm, PBS and LSF.
-        rule(r"DUE TO TIME LIMIT|job killed: walltime|TERM_RUNLIMIT: job killed", timed_out),
-        // CTest, sbuild and coreutils.
         rule(
-            r"\*\*\*Timeout |Build killed with signal \w+ after \d+ minutes of inactivity|timeout: sending signal",
-            timed_out,
+            r"DUE TO TIME LIMIT|job killed: walltime|TERM_RUNLIMIT: job killed",
+            ended_from_outside,
         ),
+        // sbuild.
+        rule(r"Build killed with signal \w+ after \d+ minutes of inactivity", ended_from_outside),
+        // CTest and coreutils.
+        rule(r"\*\*\*Timeout |timeout: sending signal", timed_out),
     ],
 );
 
 fn timed_out(hit: &Hit, state: &mut ParseState) {
-    state.fail_job(Kind::Timeout, hit.line(), Some(HINT));
+    state.fail_job(Kind::Timeout, Role::Plain, hit, hit.line(), Some(HINT));
+}
+
+pub fn ended_from_outside(hit: &Hit, state: &mut ParseState) {
+    state.fail_job(Kind::Timeout, Role::Limit, hit, hit.line(), Some(HINT));
 }

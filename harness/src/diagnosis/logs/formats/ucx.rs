@@ -13,6 +13,7 @@ macro_rules! prefixed {
         concat!(r"\[(?<host>[\w.-]+):\s*(?<pid>\d+)\s*:\s*\w+(?::\s*(?<tid>\d+))?\s*\] ", $pattern)
     };
 }
+pub(super) use prefixed;
 
 pub static FORMAT: Format = Format::new(
     &["Caught", "= backtrace", "backtrace (tid", "()  ", "() /", "Assertion", "Fatal:"],
@@ -82,7 +83,7 @@ fn fatal_error(hit: &Hit, state: &mut ParseState) {
     begin(FailureKind::Abort, hit, state).saying(tidy(&format!("{source} {words}{}", hit.rest())));
 }
 
-fn begin<'a>(kind: FailureKind, hit: &Hit, state: &'a mut ParseState) -> &'a mut CrashReport {
+pub fn begin<'a>(kind: FailureKind, hit: &Hit, state: &'a mut ParseState) -> &'a mut CrashReport {
     let report = state.begin(Reporter::Transport, kind, hit);
     report.thread = hit.number("tid");
     report

@@ -1,0 +1,38 @@
+//! Debian's autopkgtest. After a test's result it repeats the test's standard error, and at the end every result.
+
+use super::{Event, Hit, Level, Outcome, Runner, Verdict, line, name, outcome};
+
+pub static RUNNER: Runner = Runner::new(
+    &["autopkgtest [", " FAIL ", " PASS", " FLAKY ", " SKIP "],
+    &[
+        line(r"autopkgtest \[[\d:\x20-]+\]: test (?<name>\S+): \[-----", |hit| {
+            Event::StartOuter(name(hit))
+        }),
+        line(r"^(?<name>\S+) FAIL timed out$", |hit| {
+            Event::Result(Outcome { message: Some(hit.line()), ..result(Verdict::TimedOut, hit) })
+        }),
+        line(
+            r"^(?<name>\S+) FAIL (?:non-zero exit status (?<status>\d+)$|(?<words>stderr: .*|badpkg$))",
+            |hit| {
+                Event::Result(Outcome {
+                    message: hit.owned("words"),
+                    ..result(Verdict::Failed, hit)
+                })
+            },
+        ),
+        // The name is padded to 20 columns, which tells this from other programs' lines.
+        line(r"^(?<name>\S+)(?<gap>\x20+)(?:PASS$|PASS \(superficial\)$|FLAKY |SKIP )", |hit| {
+            let width = name(hit).len() + hit.get("gap").unwrap_or_default().len();
+            let is_its = width == 21 || width > 21 && hit.get("gap") == Some(" ");
+            if is_its {
+                Event::Result(Outcome { output_follows: false, ..result(Verdict::Accepted, hit) })
+            } else {
+                Event::Nothing
+            }
+        }),
+    ],
+);
+
+fn result(verdict: Verdict, hit: &Hit) -> Outcome {
+    Outcome { level: Level::Outer, output_follows: true, ..outcome(verdict, hit) }
+}
