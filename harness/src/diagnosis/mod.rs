@@ -4,6 +4,7 @@
 //! the evidence. `failed_ranks` finds the ranks to blame, `culprit` the frame, and `hang` where a hung job waits.
 //! `signature`, `reason` and `hint` name and explain a failure, and `verdict` judges the attempt.
 //! `load` finds out whether other work disturbed a timed job.
+//! `kernel_log` picks a job's lines out of its host's log.
 
 pub mod core_file;
 pub mod culprit;
@@ -12,6 +13,7 @@ pub mod failed_ranks;
 pub mod hang;
 pub mod hint;
 pub mod job;
+pub mod kernel_log;
 pub mod load;
 pub mod logs;
 pub mod postmortem;

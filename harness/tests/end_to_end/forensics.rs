@@ -79,6 +79,30 @@ fn record_banner_core_and_kernel_line_become_one_account() {
     assert!(run.file(run.case(&[("mpi", "openmpi")]), "output.txt").contains("received signal"));
 }
 
+/// `dmesg` is a stand-in, which gives the rank's fault among those of other programs.
+#[apply(test!)]
+fn the_kernels_log_is_kept_without_other_programs_faults() {
+    let lab = Lab::local(&["mpich"]);
+    let fault = "segfault at 10 ip 0000000000401000 sp 00007ffe00000000 error 6";
+    let pid = lab.folder.join("pid");
+    let dmesg = format!(
+        "#!/bin/sh\necho '[1.0] booted'\n[ -s {pid} ] || exit 0\n\
+         printf '[2.0] %s\\n' 'other[1]: {fault}' 'Code: 01' 'eth0: link down' \"sh[$(cat {pid})]: {fault}\" 'Code: 02'\n"
+    );
+    succeed(Command::new("chmod").arg("+x").arg(lab.write("bin/dmesg", dmesg)));
+    let command = json!(["sh", "-c", format!("echo $$ >{pid}; kill -SEGV $$")]);
+    let programs = json!({"app": {"command": command, "expect": null}});
+    let scenario = json!({"programs": programs, "matrix": {"program": "app", "ranks": 1}});
+    lab.write("test.yaml", scenario.to_string());
+    let path = format!("{}/bin:{}", lab.folder, std::env::var("PATH").unwrap());
+    let run = lab.finished(&lab.harness(&["run", "test.yaml"]).env("PATH", path).output().unwrap());
+    let case = run.case(&[]);
+    let own = format!("[2.0] sh[{}]: {fault}", case["failures"][0]["pid"]);
+    let log = run.file(case, "kernel.txt");
+    let lines: Vec<_> = log.lines().skip(1).collect();
+    assert_eq!(lines, ["[2.0] eth0: link down", &own, "[2.0] Code: 02"]);
+}
+
 #[apply(test!)]
 fn crashes_inside_the_mpi_are_blamed_on_it_and_told_apart() {
     let run = Lab::over_ssh(DEBIANS).run(casualty(&["pack", "size"], ""));

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use crate::diagnosis::job::{JobRecord, RankRecord, titled};
+use crate::diagnosis::kernel_log;
 use crate::model::CaseResult;
 use crate::mpi::{self, Counters, Readings};
 use crate::scrub::Mask;
@@ -85,9 +86,14 @@ impl CaseFiles {
             .filter_map(|record| Some((record.title(), record.artifacts.stack.as_deref()?)));
         let is_quoted = result.failures.iter().any(|failure| failure.kernel_line.is_some());
         let kernels = job.ranks.iter().filter(|_| is_quoted);
-        let kernels = kernels
-            .unique_by(|record| record.node)
-            .map(|record| (record.host.clone(), record.artifacts.kernel_log.as_str()));
+        let kernels = kernels.unique_by(|record| record.node).map(|first| {
+            let on_node = job.processes().filter(|record| record.node == first.node);
+            let pids = on_node.flat_map(|record| [record.first_pid, record.shim.pid]).flatten();
+            let log = &first.artifacts.kernel_log;
+            (first.host.clone(), kernel_log::of_job(log, &pids.collect_vec(), &result.failures))
+        });
+        let kernels = kernels.filter(|(_, log)| !log.is_empty()).collect_vec();
+        let kernels = kernels.iter().map(|(host, log)| (host.clone(), log.as_str()));
         let mut evidence = vec![self.write_log("output.txt", &titled(job.streams()))?];
         for (name, text) in [
             ("stacks.txt", titled(stacks)),
