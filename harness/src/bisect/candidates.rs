@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use crate::bisect::{self, Candidate, release_order};
+use crate::bisect::{self, Candidate, Direction, release_order};
 use crate::config::scenario::names_install;
 use crate::engine::{CheckedInputs, Event, Listener};
 use crate::hosts::remote;
@@ -30,6 +30,8 @@ pub struct Candidates {
     pub builds: Vec<Candidate>,
     /// `None` unless the builds are commits.
     pub repository: Option<Repository>,
+    /// The direction that `--good` and `--bad` imply.
+    pub expected: Option<Direction>,
     /// The inputs of a trial at one of the ends, without the choice of install.
     pub inputs: Inputs,
 }
@@ -64,13 +66,16 @@ pub async fn choose(
 
     let Some((good, bad)) = &request.range else {
         let builds = ordered(&request.mpi, &installs)?;
-        return Ok(Candidates { builds, repository: None, inputs });
+        if let Some(warning) = newest_first(&builds, &installs) {
+            listener(Event::Notice(&warning));
+        }
+        return Ok(Candidates { builds, repository: None, expected: None, inputs });
     };
     let repository = Repository::among(&request.mpi, &installs)?;
     let (name, host) = (&repository.install.name, &sessions[repository.session].entry.name);
     listener(Event::Notice(&format!("Reading the history of {name} on {host}")));
-    let builds = repository.range(sessions, good, bad).await?;
-    Ok(Candidates { builds, repository: Some(repository), inputs })
+    let (builds, expected) = repository.range(sessions, good, bad).await?;
+    Ok(Candidates { builds, repository: Some(repository), expected: Some(expected), inputs })
 }
 
 /// The installs for which the scenario has cases, each with the first session that has it.
@@ -116,6 +121,22 @@ fn ordered(wanted: &[String], installs: &[(usize, InstallFacts)]) -> Result<Vec<
     }
     let candidate = |name: &String| Candidate { name: name.clone(), ..Candidate::default() };
     Ok(names.into_iter().map(candidate).collect())
+}
+
+/// A warning, if the first install of the list is a later release than the last.
+fn newest_first(builds: &[Candidate], installs: &[(usize, InstallFacts)]) -> Option<String> {
+    let build_of =
+        |end: &Candidate| Some(&installs.iter().find(|it| it.1.name == end.name)?.1.build);
+    let (first, last) = (build_of(builds.first()?)?, build_of(builds.last()?)?);
+    let is_later = release_order(first.version.as_ref()?) > release_order(last.version.as_ref()?);
+    (first.family == last.family && is_later).then(|| {
+        format!(
+            "--mpi may be the wrong way round: it takes the oldest install first, and {} is listed before {}. \
+             The answer follows the order of the list.",
+            first.title(),
+            last.title()
+        )
+    })
 }
 
 /// Takes `wanted` as an install's name, or else as a family, or else as a glob.
@@ -171,7 +192,7 @@ impl Repository {
         sessions: &[HostSession],
         good: &str,
         bad: &str,
-    ) -> Result<Vec<Candidate>> {
+    ) -> Result<(Vec<Candidate>, Direction)> {
         let connection = sessions[self.session].connection().await?;
         let mirror =
             Mirror::of(&connection, &self.install).context("the install has no repository")?;
@@ -186,7 +207,8 @@ impl Repository {
                 bail!("{good} and {bad} are the same commit")
             }
             [one, other] if one.is_empty() || other.is_empty() => {
-                Ok([base].into_iter().chain(one).chain(other).map(candidate).collect())
+                let direction = if one.is_empty() { Direction::Regression } else { Direction::Fix };
+                Ok(([base].into_iter().chain(one).chain(other).map(candidate).collect(), direction))
             }
             _ => bail!(
                 "neither of {good} and {bad} descends from the other; give their common ancestor {:.12} \

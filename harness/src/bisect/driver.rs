@@ -32,13 +32,13 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn new(
         confidence: f64,
-        Candidates { builds, repository, inputs }: Candidates,
+        Candidates { builds, repository, expected, inputs }: Candidates,
         sessions: &'a mut [HostSession],
         folder: &'a Utf8Path,
         bisection: &'a mut Bisection,
         listener: Listener<'a>,
     ) -> Self {
-        bisection.builds = builds;
+        (bisection.builds, bisection.expected) = (builds, expected);
         Self {
             bisection,
             sessions,
@@ -69,8 +69,12 @@ impl<'a> Driver<'a> {
         let mut newer = self.try_an_end(self.bisection.builds.len() - 1).await?;
         loop {
             let (end, reason) = match bisect::compare(&older, &newer) {
-                Ends::Differ(differences) => {
+                Ends::Differ(mut differences) => {
+                    differences.sort_by_key(|it| Some(it.direction) != self.bisection.expected);
                     self.bisection.follow(&differences, self.confidence);
+                    if let Some(warning) = render::swapped_ends(self.bisection) {
+                        (self.listener)(Event::Notice(&warning));
+                    }
                     return Ok(None);
                 }
                 Ends::BothPass { attempts } => return Ok(Some(Ending::BothPass { attempts })),

@@ -28,6 +28,8 @@ pub struct Bisection {
     /// Oldest first.
     pub builds: Vec<Candidate>,
     pub trials: Vec<Trial>,
+    /// The direction that `--good` and `--bad` imply.
+    pub expected: Option<Direction>,
     /// `None` until a case has failed at one end and passed at the other.
     pub tracked: Option<Tracked>,
     /// `None` while the search goes on, and if it was interrupted.
@@ -112,6 +114,12 @@ impl Bisection {
             (Some(Ending::Narrowed), [only]) => Some(only),
             _ => None,
         }
+    }
+
+    /// Whether the end that was given as good is the one that fails.
+    pub fn has_swapped_ends(&self) -> bool {
+        let found = self.tracked.as_ref().map(|tracked| tracked.search.direction);
+        found.zip(self.expected).is_some_and(|(found, expected)| found != expected)
     }
 
     /// Starts to track the first of the cases that differ between the oldest build and the newest.

@@ -35,8 +35,23 @@ pub fn trial_line(trial: &Trial) -> String {
     format!("{}  {word:<10} {}: {detail}", trial.run, long(&trial.build))
 }
 
+pub fn swapped_ends(bisection: &Bisection) -> Option<String> {
+    let is_a_fix = is_a_fix(bisection.tracked.as_ref()?);
+    let (older, newer) = (short(bisection.builds.first()?), short(bisection.builds.last()?));
+    let (good, bad, change) = match is_a_fix {
+        true => (older, newer, "a fix"),
+        false => (newer, older, "a regression"),
+    };
+    bisection.has_swapped_ends().then(|| {
+        format!(
+            "--good and --bad are the wrong way round: the good end {good} fails, and the bad end {bad} passes. \
+             So the search is for {change}."
+        )
+    })
+}
+
 pub fn write_text(bisection: &Bisection, folder: &Utf8Path, out: &mut dyn Write) -> io::Result<()> {
-    let mut facts = Vec::new();
+    let mut facts = Vec::from_iter(swapped_ends(bisection).map(|warning| ("warning", warning)));
     if let Some((tracked, bracket)) = bisection.tracked.as_ref().zip(bisection.bracket()) {
         facts.extend(where_it_lies(bisection, tracked, bracket));
         facts.extend(what_was_followed(tracked, bracket));
@@ -77,6 +92,7 @@ pub fn write_json(bisection: &Bisection, folder: &Utf8Path, out: &mut dyn Write)
         "outcome": outcome,
         "text": headline(bisection),
         "direction": direction,
+        "swapped_ends": bisection.has_swapped_ends(),
         "first_bad": first(Direction::Regression),
         "first_fixed": first(Direction::Fix),
         "before": bracket.map(|bracket| &bisection.builds[bracket.before]),

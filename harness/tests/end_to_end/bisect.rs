@@ -56,6 +56,7 @@ fn an_injected_crash_is_traced_past_a_broken_commit_and_into_a_merged_branch() {
     assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), found);
     assert_eq!((&found["first_bad"], subjects(&found["merges"])), (&json!(culprit), vec!["merge"]));
     assert!(found["signature"].as_str().unwrap().contains("segv-MPI_Barrier"), "{found:#}");
+    assert_eq!(found["swapped_ends"], false);
     let trial = |subject| {
         found["trials"]
             .as_array()
@@ -84,6 +85,27 @@ fn builds_that_fail_in_another_way_leave_a_range() {
     assert_eq!(subjects(&report(&lab, &output, 3)["suspects"]), ["other", "late"]);
     let said = printed(&output);
     assert!(said.contains("one of 2") && said.contains("fails in another way"), "{said}");
+}
+
+#[apply(slow_test!)]
+fn good_and_bad_the_wrong_way_round_are_noticed() {
+    let (lab, toy) = lab_with_a_history(&[]);
+    let [broken, mended] =
+        [("broken", EXIT), ("mended", "")].map(|(name, fault)| toy.commit(name, fault));
+    for (range, field, answer, is_swapped) in [
+        ("--good broken --bad start", "first_bad", &broken, true),
+        ("--good broken --bad mended", "first_fixed", &mended, true),
+        ("--good mended --bad broken", "first_fixed", &mended, false),
+    ] {
+        drop(fs::remove_dir_all(lab.folder.join("out")));
+        let output = bisect(&lab, &format!("{range} --repeat 2 --confidence 50 --out out"));
+        let found = report(&lab, &output, 0);
+        assert_eq!([&found[field], &found["swapped_ends"]], [&json!(answer), &json!(is_swapped)]);
+        let warning = format!("the wrong way round: the good end {broken:.12} fails");
+        for stream in [&output.stdout, &output.stderr] {
+            assert_eq!(String::from_utf8_lossy(stream).contains(&warning), is_swapped, "{range}");
+        }
+    }
 }
 
 #[apply(slow_test!)]
@@ -177,4 +199,7 @@ fn open_mpi_4_1_2_fixed_the_external32_size_of_a_long() {
         (&json!("openmpi-4.1.2"), &json!("openmpi-4.1.1"))
     );
     assert!(found["signature"].as_str().unwrap().contains("pack-long"), "{found:#}");
+
+    let said = printed(&bisect(&lab, "--mpi openmpi-4.1.3,openmpi-4.1.2 --repeat 1"));
+    assert!(said.contains("Open MPI 4.1.3 is listed before Open MPI 4.1.2"), "{said}");
 }
