@@ -21,16 +21,17 @@ test:
     - chmod 400 "$MPI_SSH_KEY"
     - |
       if [ -n "$LAST_RELEASE" ]; then
+        baseline=baseline-$CI_NODE_INDEX
+        mkdir -p "$baseline"
         curl --fail --silent --show-error --location --header "JOB-TOKEN: $CI_JOB_TOKEN" \
-          --output baseline.tar.gz "$RELEASES/$LAST_RELEASE/runs.tar.gz"
-        mkdir baseline
-        tar -xzf baseline.tar.gz -C baseline
+          --output "$baseline/runs.tar.gz" "$RELEASES/$LAST_RELEASE/runs.tar.gz"
+        tar -xzf "$baseline/runs.tar.gz" -C "$baseline"
       fi
     # Each job has its own folder, since the artifacts of all are unpacked into one.
     - >-
       harness run release.yaml -i hosts.yaml --known known.yaml
       --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "results/shard-$CI_NODE_INDEX"
-      ${LAST_RELEASE:+--baseline "baseline/results/shard-$CI_NODE_INDEX"}
+      ${LAST_RELEASE:+--baseline "$baseline/results/shard-$CI_NODE_INDEX"}
   # A shard may have nothing to run. The sign-off knows whether anything is missing.
   allow_failure:
     exit_codes: 4

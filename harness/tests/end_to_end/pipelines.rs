@@ -1,9 +1,8 @@
-//! The shell steps of `examples/`, taken from the files themselves. Neither Jenkins nor GitLab is here:
-//! the tests give each job a fresh checkout, its variables and the files that the server would copy.
+//! The files of `examples/`, under gitlab-ci-local, autopkgtest and rpmbuild. There is no Jenkins here: its test
+//! gives each shell step a checkout, its variables and the files that the server would copy.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
@@ -12,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::lab::{Lab, cache, checkout, install, printed, succeed};
 use crate::packager::{LIBRARY, install_build, reasons, record, sha256sum, with_harness};
+use crate::runner::not_run;
 
 const HOSTS: [&str; 2] = ["amd64-box", "i386-box"];
 
@@ -48,9 +48,8 @@ impl Server {
         workspace
     }
 
-    fn step(&self, workspace: &Utf8Path, script: &str, key_mode: u32) -> Command {
+    fn step(&self, workspace: &Utf8Path, script: &str) -> Command {
         let key = self.lab.folder.join("sshd/client_key");
-        fs::set_permissions(&key, fs::Permissions::from_mode(key_mode)).unwrap();
         let mut command = with_harness("sh", workspace);
         command.args(["-ec", script]).env("MPI_SSH_KEY", key);
         command.env("MPI_KNOWN_HOSTS", self.lab.folder.join("sshd/known_hosts"));
@@ -58,24 +57,23 @@ impl Server {
     }
 
     /// The second release crashes on amd64. Each job must have compared its part with the first's.
-    fn check_no_go(&self, jobs: &[(Utf8PathBuf, Output)], gate: &Utf8Path) {
+    fn check_no_go(&self, workspaces: &[Utf8PathBuf], gate: &Utf8Path) {
         let mut attachments = 0;
-        for (workspace, output) in jobs {
-            let run = workspace
-                .join("results")
-                .read_dir_utf8()
-                .unwrap()
-                .exactly_one()
-                .ok()
-                .unwrap()
-                .unwrap();
+        let runs = workspaces.iter().flat_map(|workspace| {
+            let runs = workspace.join("results").read_dir_utf8().unwrap();
+            runs.map(move |run| (workspace, run.unwrap().into_path()))
+        });
+        let runs = runs.collect_vec();
+        assert_eq!(runs.len(), 2);
+        for (workspace, run) in runs {
             let json: Value =
-                serde_json::from_slice(&fs::read(run.path().join("run.json")).unwrap()).unwrap();
-            let cases = json["cases"].as_array().unwrap();
-            assert_eq!(json["comparison"]["matched"], cases.len(), "{}", printed(output));
-            let crashed = cases.iter().any(|case| case["verdict"] == "crashed");
-            assert_eq!(output.status.code(), Some(crashed.into()), "{}", printed(output));
-            let junit = fs::read_to_string(run.path().join("junit.xml")).unwrap();
+                serde_json::from_slice(&fs::read(run.join("run.json")).unwrap()).unwrap();
+            assert_eq!(
+                json["comparison"]["matched"],
+                json["cases"].as_array().unwrap().len(),
+                "{run}"
+            );
+            let junit = fs::read_to_string(run.join("junit.xml")).unwrap();
             for marker in regex!(r"\[\[ATTACHMENT\|(.*?)\]\]").captures_iter(&junit) {
                 assert!(marker[1].starts_with("results/") && workspace.join(&marker[1]).is_file());
                 attachments += 1;
@@ -84,6 +82,14 @@ impl Server {
         assert!(attachments > 0);
         assert_eq!(reasons(&record(&gate.join("signoff")))[0], "failure");
         assert_eq!(self.lab.leftovers(), [""; 0]);
+    }
+}
+
+/// Outside CI, a test that lacks something is not run.
+fn need(is_there: bool, why: &str) {
+    assert!(is_there || std::env::var_os("CI").is_none(), "{why}");
+    if !is_there {
+        not_run(why);
     }
 }
 
@@ -115,52 +121,51 @@ fn the_gitlab_file_follows_gitlabs_schema() {
 }
 
 #[apply(slow_test!)]
-fn gitlabs_steps_release_one_build_and_stop_the_next() {
+fn the_gitlab_file_releases_one_build_and_stops_the_next_under_gitlab_ci_local() {
+    let runner = cache().join("gitlab-ci-local/bin/gitlab-ci-local");
+    need(runner.exists(), "the lab has no gitlab-ci-local; run lab/install --full");
     let server = Server::new();
-    let (file, lab) = (yaml("examples/pipeline/.gitlab-ci.yml"), &server.lab);
+    let lab = &server.lab;
     // curl takes a folder for the package registry.
-    fs::create_dir_all(lab.folder.join("api/projects/1/packages/generic/mpi-signoff/v1")).unwrap();
-    let job = |name: &str, workspace: &Utf8Path| {
-        let lines =
-            file[name]["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap());
-        let variable = format!("RELEASES={}", file["variables"]["RELEASES"].as_str().unwrap());
-        let mut step =
-            server.step(workspace, &[variable.as_str()].into_iter().chain(lines).join("\n"), 0o666);
-        step.env("CI_API_V4_URL", format!("file://{}/api", lab.folder))
-            .env("CI_PROJECT_DIR", workspace);
-        step.envs([("CI_PROJECT_ID", "1"), ("CI_JOB_TOKEN", "token"), ("CI_COMMIT_TAG", "v1")]);
-        step
-    };
-    let total = file["test"]["parallel"].as_u64().unwrap();
-    let pipeline = |name: &str, last_release: &str| {
-        let gate = server.workspace(&format!("{name}-signoff"));
-        let shard = |index: u64| {
-            let workspace = server.workspace(&format!("{name}-{index}"));
-            let mut step = job("test", &workspace);
-            step.env("CI_NODE_INDEX", index.to_string()).env("CI_NODE_TOTAL", total.to_string());
-            let output = step.env("LAST_RELEASE", last_release).output().unwrap();
-            let artifact = file["test"]["artifacts"]["paths"][0].as_str().unwrap();
-            assert!(workspace.join(artifact).exists(), "{}", printed(&output));
-            copy(&workspace.join(artifact), &gate.join(artifact));
-            (workspace, output)
+    let registry = lab.folder.join("api/projects/1/packages/generic/mpi-signoff/v1");
+    fs::create_dir_all(&registry).unwrap();
+    let pipeline = |name: &str, arguments: &[&str]| {
+        let workspace = server.workspace(name);
+        let commit = "git init -q && git add -A && git -c user.name=test -c user.email=test@invalid commit -qm all";
+        succeed(&mut server.step(&workspace, commit));
+        let file = |name| {
+            let content = fs::read_to_string(lab.folder.join("sshd").join(name)).unwrap();
+            json!({"type": "file", "values": {"*": content}})
         };
-        let jobs = (1..=total).map(shard).collect_vec();
-        (jobs, job("signoff", &gate).output().unwrap(), gate)
+        let variables = json!({
+            "CI_API_V4_URL": format!("file://{}/api", lab.folder),
+            "CI_PROJECT_ID": "1",
+            "MPI_SSH_KEY": file("client_key"),
+            "MPI_KNOWN_HOSTS": file("known_hosts"),
+        });
+        lab.write(&format!("{name}/.gitlab-ci-local-variables.yml"), variables.to_string());
+        let mut command = with_harness(cache().join("nodejs/bin/node"), &workspace);
+        command.args([runner.as_str(), "--no-color", "--home", lab.folder.as_str()]);
+        let output = command.args(arguments).output().unwrap();
+        (workspace, output.status.success(), printed(&output))
     };
 
-    let (jobs, verdict, gate) = pipeline("first", "");
-    assert!(verdict.status.success(), "{}{}", printed(&jobs[0].1), printed(&verdict));
-    succeed(&mut job("release", &gate));
+    let (first, has_passed, said) =
+        pipeline("first", &["--shell-isolation", "--variable", "CI_COMMIT_TAG=v1"]);
+    assert!(has_passed && registry.join("runs.tar.gz").is_file(), "{said}");
+    assert_eq!(record(&first.join("signoff"))["go"], true);
 
+    // By default the jobs share one folder.
     install_build(lab, "candidate", &["-DINJECT_CRASH"]);
-    let (jobs, verdict, gate) = pipeline("second", "v1");
-    assert_eq!(verdict.status.code(), Some(1), "{}", printed(&verdict));
-    server.check_no_go(&jobs, &gate);
+    let (second, has_passed, said) =
+        pipeline("second", &["--variable", "LAST_RELEASE=v1", "--variable", "CI_COMMIT_TAG=v2"]);
+    assert!(!has_passed && regex!(r"FAIL\s+signoff").is_match(&said), "{said}");
+    assert!(!said.contains("--upload-file"), "a no-go was released: {said}");
+    server.check_no_go(std::slice::from_ref(&second), &second);
 
-    lab.write("sshd/known_hosts", "");
-    let (_, verdict, _) = pipeline("unknown-hosts", "");
-    let said = printed(&verdict);
-    assert!(verdict.status.code() == Some(1) && said.contains("host key"), "{said}");
+    lab.write("sshd/known_hosts", "\n");
+    let (_, has_passed, said) = pipeline("unknown-hosts", &[]);
+    assert!(!has_passed && said.contains("host key"), "{said}");
 }
 
 #[apply(slow_test!)]
@@ -177,14 +182,14 @@ fn jenkinss_steps_release_one_build_and_stop_the_next() {
     let (workspaces, gate) = (HOSTS.map(|host| server.workspace(host)), server.workspace("gate"));
     let archive = |number: &str| server.lab.folder.join("builds").join(number);
     let pipeline = |number: &str, last_release: &str| {
-        succeed(&mut server.step(&gate, clean_again, 0o400));
+        succeed(&mut server.step(&gate, clean_again));
         let cell = |(host, workspace): (&str, &Utf8PathBuf)| {
             assert!(file.contains(&format!("unstash '{host}'")));
-            succeed(&mut server.step(workspace, clean, 0o400));
+            succeed(&mut server.step(workspace, clean));
             if !last_release.is_empty() {
                 copy(&archive(last_release), &workspace.join("baseline"));
             }
-            let mut step = server.step(workspace, run, 0o400);
+            let mut step = server.step(workspace, run);
             step.envs([
                 ("MPI_HOST", host),
                 ("LAST_RELEASE", last_release),
@@ -198,18 +203,41 @@ fn jenkinss_steps_release_one_build_and_stop_the_next() {
             for name in files.lines().filter(|name| stashed.matches(name)) {
                 server.lab.write(&format!("gate/{name}"), fs::read(workspace.join(name)).unwrap());
             }
-            (workspace.clone(), output)
+            output
         };
         let jobs = HOSTS.into_iter().zip(&workspaces).map(cell).collect_vec();
-        (jobs, server.step(&gate, sign_off, 0o400).output().unwrap())
+        (jobs, server.step(&gate, sign_off).output().unwrap())
     };
 
     let (jobs, verdict) = pipeline("1", "");
-    assert!(verdict.status.success(), "{}{}", printed(&jobs[0].1), printed(&verdict));
+    assert!(verdict.status.success(), "{}{}", printed(&jobs[0]), printed(&verdict));
     install_build(&server.lab, "candidate", &["-DINJECT_CRASH"]);
     let (jobs, verdict) = pipeline("2", "1");
     assert_eq!(verdict.status.code(), Some(1), "{}", printed(&verdict));
-    server.check_no_go(&jobs, &gate);
+    assert_eq!(jobs.iter().map(|job| job.status.code().unwrap()).collect_vec(), [1, 0]);
+    server.check_no_go(&workspaces, &gate);
+}
+
+#[apply(test!)]
+fn jenkins_is_told_to_keep_the_output_of_skipped_cases() {
+    let file = text("examples/pipeline/Jenkinsfile");
+    let step = regex!(r"\bjunit testResults:(?:.*,\n)*.*").find(&file).unwrap().as_str();
+    assert!(step.contains("stdioRetention: 'ALL'") && step.contains("attachments()"), "{step}");
+}
+
+#[apply(slow_test!)]
+fn the_real_autopkgtest_passes_the_debian_example() {
+    need(
+        Utf8Path::new("/usr/bin/autopkgtest").exists(),
+        "there is no autopkgtest; run lab/install --full",
+    );
+    need(rustix::process::geteuid().is_root(), "autopkgtest needs root to install packages");
+    let lab = Lab::empty();
+    let mut command = Command::new(checkout("lab/autopkgtest"));
+    succeed(command.args([lab.folder.as_str(), env!("CARGO_BIN_EXE_harness")]));
+    let summary = fs::read_to_string(lab.folder.join("out/summary")).unwrap();
+    assert_eq!(summary.split_whitespace().collect_vec(), ["signoff", "PASS"]);
+    assert_eq!(record(&lab.folder.join("out/artifacts"))["go"], true);
 }
 
 #[apply(test!)]
