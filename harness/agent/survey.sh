@@ -190,7 +190,7 @@ try_compiler() {
     kept=${kept%  -}
     if ! ln -f "$kept" sample 2>/dev/null; then
         sample_source >sample.c
-        if ! log=$("$mpicc" "$@" -o sample sample.c 2>&1); then
+        if ! log=$("$mpicc" "$@" -o sample sample.c -ldl 2>&1); then
             reply unbuilt "$log"
             return 0
         fi
@@ -205,12 +205,44 @@ try_compiler() {
     fi
 }
 
-# With one argument the program only loads. With two it asks the library what it is, which needs no MPI_Init.
+# ask_dependencies SYSROOT: the versions of the PMIx, UCX and libfabric that the sample's MPI loads, itself or through a
+# plug-in. Some of those libraries sleep when they are loaded, so this is best run in the background.
+ask_dependencies() {
+    [ -x sample ] || return 0
+    opal=$(trace ./sample | sed -n 's|.*libopen-pal.* => \(.*\)/[^/]* (.*|\1|p')
+    [ -z "$opal" ] || [ ! -d "$1$opal" ] || opal=$1$opal
+    set --
+    for folder in ${opal:+"$opal"/openmpi "$opal"/openmpi/lib/openmpi*}; do
+        set -- "$@" "$folder"/mca_pmix_*.so "$folder"/mca_pml_ucx.so "$folder"/mca_mtl_ofi.so
+    done
+    # try_compiler has left the library's own description in `log`.
+    case $log in
+        Intel*) set -- "$prefix"/libfabric/lib/libfabric.so.1 "$prefix"/opt/mpi/libfabric/lib/libfabric.so.1 libfabric.so.1 ;;
+    esac
+    versions=$(emulate ./sample only-load dependencies '' "$@" 2>/dev/null) && reply dependencies "$versions"
+}
+
+# With one argument the program only loads. With two it asks the library what it is, which needs no MPI_Init. Any more
+# are files in which it seeks the functions that give a version, with '' for itself. 18 is libfabric's FI_TYPE_VERSION.
 sample_source() {
-    printf '%s\n' '#include <mpi.h>' '#include <stdio.h>' 'int main(int argc, char **argv) {' \
-        '#if MPI_VERSION >= 3' 'static char text[65536]; int length;' \
-        'if (argc > 2) return MPI_Get_library_version(text, &length) || puts(text) < 0;' '#endif' \
-        'return argc > 1 ? 0 : MPI_Init(&argc, &argv) || MPI_Finalize(); }'
+    printf '%s\n' '#include <dlfcn.h>' '#include <mpi.h>' '#include <stdio.h>' \
+        'static void ask(void *library, const char *name, const char *function, int is_tostr) {' \
+        '    void *found = library ? dlsym(library, function) : NULL;' \
+        '    unsigned unused = 0;' \
+        '    if (found) printf("%s %s\n", name,' \
+        '        is_tostr ? ((char *(*)(void *, int))found)(&unused, 18) : ((char *(*)(void))found)()); }' \
+        'int main(int argc, char **argv) {' \
+        '    int at;' '#if MPI_VERSION >= 3' '    static char text[65536];' '#endif' \
+        '    for (at = 3; at < argc; at++) {' \
+        '        void *library = dlopen(*argv[at] ? argv[at] : NULL, RTLD_LAZY);' \
+        '        ask(library, "PMIx", "PMIx_Get_version", 0);' \
+        '        ask(library, "PMIx", "OPAL_MCA_PMIX3X_PMIx_Get_version", 0);' \
+        '        ask(library, "UCX", "ucp_get_version_string", 0);' \
+        '        ask(library, "libfabric", "fi_tostr", 1); }' \
+        '#if MPI_VERSION >= 3' \
+        '    if (argc == 3) return MPI_Get_library_version(text, &at) || puts(text) < 0;' \
+        '#endif' \
+        '    return argc > 1 ? 0 : MPI_Init(&argc, &argv) || MPI_Finalize(); }'
 }
 
 # Prints all that decides what the compiler makes. Installing or relinking a library changes its folder's time.

@@ -30,7 +30,7 @@ const ALLOWED: &[(&str, &str)] = &[
     ("triage", "diagnosis report"),
     ("bisect", "mpi store diagnosis config hosts plan engine report"),
     ("narrow", "programs schedulers store diagnosis config hosts plan engine report"),
-    ("bug_report", "scrub store diagnosis config report narrow"),
+    ("bug_report", "scrub store diagnosis config compare report narrow"),
 ];
 
 /// Each file's path under `src/`, with its code less its tests and comments.

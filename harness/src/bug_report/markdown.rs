@@ -66,6 +66,7 @@ impl BugReport<'_> {
             ("More ranks than slots", case.oversubscribed.then(|| "yes".into())),
             ("Usual meaning", case.hint.clone()),
         ];
+        facts.extend(self.bases.iter().map(|base| ("Base", Some(base.clone()))));
         facts.extend(self.patterns.iter().map(|pattern| ("Pattern", Some(pattern.clone()))));
         facts.extend(case.notes.iter().take(8).map(|note| ("Note", Some(note.clone()))));
         format!("{}\n\n{}", self.inline(&case.reason), self.list(facts))
@@ -148,9 +149,20 @@ impl BugReport<'_> {
             ("Built for", target),
             ("Device", build.device.clone()),
             ("Launcher", Some(install.mpiexec.clone())),
-            ("Compiler", install.mpicc.clone()),
-            ("Components", Some(build.components.join(" "))),
+            ("Compiled by", build.built_by.clone()),
+            ("Compiler wrapper", install.mpicc.clone()),
+            ("Compiler", install.compiler_version.clone()),
         ];
+        facts.extend(["PMIx", "UCX", "libfabric"].map(|name| {
+            let version = match &install.dependencies {
+                Some(loaded) => loaded
+                    .get(name)
+                    .map_or("no shared library of it was found in this MPI", |it| it),
+                None => "not recorded",
+            };
+            (name, Some(version.to_owned()))
+        }));
+        facts.push(("Components", Some(build.components.join(" "))));
         let loaded = self.stored.case.libraries.iter().chain(&install.library);
         let loaded = loaded.unique_by(|library| (&library.path, &library.sha256));
         facts.extend(loaded.take(8).map(|it| ("Library", Some(library(it)))));

@@ -1,10 +1,11 @@
 //! `harness bug-report`: writes a report for an MPI's maintainers, and an archive of its evidence. Every text in either
 //! has been through the scrubber. Only cores and their programs are copied as they are.
 //!
-//! `files` collects the evidence, `contrast` finds similar cases, and `privacy` sets up the scrubber. `markdown` and
-//! `archive` write the two files.
+//! `files` collects the evidence, `contrast` finds similar cases, `base` says how the base did, and `privacy` sets up
+//! the scrubber. `markdown` and `archive` write the two files.
 
 mod archive;
+mod base;
 mod contrast;
 mod files;
 mod markdown;
@@ -38,6 +39,8 @@ pub struct BugReport<'a> {
     options: Options,
     patterns: Vec<String>,
     contrast: Contrast,
+    /// Whether the base fails too, in sentences.
+    bases: Vec<String>,
     narrowing: Option<Narrowing>,
     files: Files,
     scrubber: Scrubber,
@@ -66,6 +69,7 @@ impl<'a> BugReport<'a> {
         let mut report = Self {
             patterns: patterns.collect(),
             contrast: Contrast::of(run, case)?,
+            bases: base::sentences(run, case)?,
             scrubber: privacy::scrubber(stored, options.anonymise, environment),
             stored,
             options,

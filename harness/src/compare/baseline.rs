@@ -140,7 +140,7 @@ pub fn own_comparison(run: &Run) -> anyhow::Result<Option<Comparison>> {
     Ok(Some(Comparison::new(name, &compare::matches(&base, &later), as_judged)?))
 }
 
-pub(super) fn summaries(run: &Run) -> anyhow::Result<Vec<CaseSummary>> {
+pub fn summaries(run: &Run) -> anyhow::Result<Vec<CaseSummary>> {
     let summaries: io::Result<_> =
         run.cases().map_ok(|case| CaseSummary::of(case, &run.hosts)).collect();
     summaries.with_context(|| format!("the journal of {} is damaged", run.folder))

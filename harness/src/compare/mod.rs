@@ -22,6 +22,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{PerfOutcome, Slowdown, Timing};
+pub use changes::fails_alike;
 pub use curve::factors;
 pub use matching::{Match, matches};
 pub use summary::{CaseSummary, Signatures};

@@ -51,6 +51,14 @@ pub fn from_text(text: &str) -> Option<&'static str> {
     DESCRIPTIONS.iter().find(|(words, _)| text.starts_with(words)).map(|(_, name)| *name)
 }
 
+/// How glibc's description of this signal begins.
+pub fn description(name: &str) -> Option<String> {
+    let (words, _) = DESCRIPTIONS.iter().find(|(_, own)| *own == name)?;
+    // `Abort` alone is also how MPICH reports an `MPI_Abort`.
+    let ending = if name == "SIGABRT" { "ed" } else { "" };
+    Some(format!("{}{}{ending}", words[..1].to_uppercase(), &words[1..]).replace("Cpu", "CPU"))
+}
+
 /// The names of signals 1 to 31, in order.
 type Numbering = &'static str;
 

@@ -32,6 +32,12 @@ pub struct InstallFacts {
     pub mpicxx: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mpifort: Option<String>,
+    /// How the compiler behind `mpicc` describes itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiler_version: Option<String>,
+    /// The versions of those among `PMIx`, `UCX` and `libfabric` that it loads. Absent if no program could ask them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dependencies: Option<BTreeMap<String, String>>,
     /// Of what its compiler makes, or else of its library.
     pub target: Option<Target>,
     pub launcher_target: Option<Target>,
@@ -96,6 +102,9 @@ pub struct MpiBuild {
     pub device: Option<String>,
     /// The arguments of `configure`.
     pub configure: Option<String>,
+    /// The C compiler that built it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub built_by: Option<String>,
     /// What was built in, in the family's own words: `btl:vader`, `ucx:cma`.
     pub components: Vec<String>,
 }

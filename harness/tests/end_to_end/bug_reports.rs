@@ -6,7 +6,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::lab::{Lab, checkout, installs, misbehaving, printed, succeed};
+use crate::lab::{Lab, checkout, install, installs, misbehaving, printed, succeed};
+use crate::packager::install_build;
 
 struct Report {
     markdown: String,
@@ -57,6 +58,156 @@ impl Report {
     }
 }
 
+/// The upstream version of a Debian package.
+fn packaged_version(package: &str) -> String {
+    let format = ["--show", "--showformat", "${source:Upstream-Version}", package];
+    succeed(Command::new("dpkg-query").args(format))
+}
+
+/// The text of `reproduce.sh`, from the last report's archive, which is unpacked.
+fn unpacked_script(lab: &Lab) -> String {
+    succeed(Command::new("tar").args(["-xf", "report/bug-report.tar.gz"]).current_dir(&lab.folder));
+    std::fs::read_to_string(lab.folder.join("bug-report/reproducer/reproduce.sh")).unwrap()
+}
+
+/// The exit status of `script`, in the place of the unpacked one.
+fn by_hand(lab: &Lab, script: &str) -> i32 {
+    let path = lab.write("bug-report/reproducer/reproduce.sh", script);
+    let output =
+        Command::new("sh").args(["-c", "ulimit -c 0; \"$0\"", path.as_str()]).output().unwrap();
+    eprintln!("{}", printed(&output).lines().last().unwrap_or_default());
+    output.status.code().unwrap()
+}
+
+fn report_on(lab: &Lab, case: &serde_json::Value) -> Report {
+    let id = case["id"].as_str().unwrap();
+    report(lab, &mut lab.harness(&["bug-report", "results/latest", "--case", id]))
+}
+
+#[apply(slow_test!)]
+fn the_base_is_named_and_one_line_of_the_script_chooses_the_mpi() {
+    let lab = Lab::empty();
+    let [old, new] = [("mpi", &[][..]), ("mpi-new", &["-DINJECT_CRASH"])]
+        .map(|(prefix, defines)| install_build(&lab, prefix, defines));
+    let mpi =
+        json!({"old": {"prefix": old}, "new": {"prefix": new, "env": {"TOP": new.join("etc")}}});
+    lab.inventory(json!({"box": lab.local_host("box", mpi)}));
+    let mut scenario = misbehaving(&["exit-139"]);
+    scenario["matrix"] = json!({"program": ["ring", "thresholds"], "mpi": ["old", "new"]});
+    scenario["compare"] = json!({"base": "old", "candidate": "new"});
+    let run = lab.run(&scenario);
+    let on = |program, mpi| report_on(&lab, run.case(&[("program", program), ("mpi", mpi)]));
+    on("ring", "old").assert_says(&["the base install's own"]);
+    on("ring", "new")
+        .assert_says(&["The base fails too, in the same way: old (MPICH 4.0.2) failed 1 of 1"]);
+    on("thresholds", "new").assert_says(&["The base passes: old (MPICH 4.0.2) failed 0 of 1"]);
+
+    let script = unpacked_script(&lab);
+    assert_eq!(script.matches(new.as_str()).count(), 1, "{script}");
+    let with = |prefix: &str| by_hand(&lab, &script.replace(new.as_str(), prefix));
+    assert_eq!([new.as_str(), old.as_str(), "/nowhere"].map(with), [1, 0, 125], "{script}");
+
+    scenario["programs"]["ring"]["args"] = json!(["abort", "{{ mode }}"]);
+    scenario["matrix"] = json!({"program": "ring", "mpi": "new", "ranks": [1, 2]});
+    scenario.as_object_mut().unwrap().remove("compare");
+    lab.write("test.yaml", scenario.to_string());
+    let later = lab.run_with(&["test.yaml", "--baseline", run.folder.as_str()]);
+    let on = |ranks| report_on(&lab, later.case(&[("ranks", ranks)]));
+    on("2").assert_says(&["The base fails in another way (v1-exit-139", "in the baseline run of"]);
+    on("1").assert_says(&["The base did not run this case"]);
+}
+
+#[apply(slow_test!)]
+fn the_script_tells_its_own_failure_from_every_other() {
+    for (mpi, modes) in [
+        ("mpich", ["segv", "assert", "mpi-error", "mute", "hang"]),
+        ("openmpi5", ["segv", "abort", "exit-139", "mpi-abort", "leave-early"]),
+    ] {
+        let lab = Lab::local(&[mpi]);
+        let mut scenario = misbehaving(&modes);
+        scenario["programs"]["ring"]["args"] = json!(["{{ mode }}", "timeout"]);
+        let run = lab.run(scenario);
+        for own in modes {
+            report_on(&lab, run.case(&[("mode", own)]));
+            let script = unpacked_script(&lab);
+            for mode in
+                modes.into_iter().filter(|mode| *mode != "hang" || own == "hang").chain(["ok"])
+            {
+                let mut script = script.replace(&format!(" {own} timeout"), &format!(" {mode}"));
+                if mode == "hang" {
+                    script = regex::regex!("seconds=.*").replace(&script, "seconds=2").into();
+                }
+                let expected = if mode == own {
+                    1
+                } else if mode == "ok" {
+                    0
+                } else {
+                    125
+                };
+                assert_eq!(
+                    by_hand(&lab, &script),
+                    expected,
+                    "{mpi}, {own} against {mode}: {script}"
+                );
+            }
+        }
+    }
+}
+
+#[apply(slow_test!)]
+fn the_script_knows_wrong_data_and_a_failed_build() {
+    let lab = Lab::local(&["mpich"]);
+    lab.write("broken.c", "int main(void) { return missing_name; }");
+    let run = lab.run(json!({
+        "programs": {"broken": {"source": "broken.c", "expect": null}},
+        "matrix": {"program": ["broken", "thresholds"]},
+        "sizes": {"max": 1024},
+        "env": {"LD_PRELOAD": lab.faults("mpich"), "FAULT": "corrupt", "FAULT_SIZE": 512},
+    }));
+    report_on(&lab, run.case(&[("program", "thresholds")]));
+    let script = unpacked_script(&lab);
+    let with = |fault| by_hand(&lab, &script.replace("FAULT=corrupt", fault));
+    assert_eq!(["FAULT=corrupt", "FAULT=segv"].map(with), [1, 125], "{script}");
+
+    report_on(&lab, run.case(&[("program", "broken")]));
+    let script = unpacked_script(&lab);
+    assert_eq!(by_hand(&lab, &script), 1, "{script}");
+    for (source, status) in [("int main(void) { return 0; }", 0), ("#error other", 125)] {
+        lab.write("bug-report/reproducer/source/broken.c", source);
+        assert_eq!(by_hand(&lab, &script), status, "{script}");
+    }
+}
+
+/// The package managers say which versions are there.
+#[apply(slow_test!)]
+fn each_mpi_is_reported_with_the_libraries_that_it_loads() {
+    let lab = Lab::local(&["openmpi", "openmpi5", "mvapich"]);
+    let programs = json!({"app": {"command": ["false"], "expect": null}});
+    let run = lab.run(json!({"programs": programs, "matrix": {"program": "app", "ranks": 1}}));
+    let from_conda = |mpi, package: &str| {
+        let records = format!("{}/conda-meta", install(mpi)["prefix"].as_str().unwrap());
+        let names = std::fs::read_dir(records).unwrap().map(|it| it.unwrap().file_name());
+        let mut names = names.map(|name| name.into_string().unwrap());
+        let version =
+            |name: String| Some(name.strip_prefix(package)?.split('-').next()?.to_owned());
+        names.find_map(version).unwrap()
+    };
+    let gcc = succeed(Command::new("gcc").arg("-dumpversion"));
+    for (mpi, label, version) in [
+        ("openmpi", "Compiled by", format!("gcc {}.", gcc.trim())),
+        ("openmpi", "PMIx", packaged_version("libpmix2")),
+        ("openmpi", "UCX", packaged_version("libucx0")),
+        ("openmpi", "libfabric", packaged_version("libfabric1")),
+        ("openmpi5", "PMIx", from_conda("openmpi5", "libpmix-")),
+        ("openmpi5", "UCX", from_conda("openmpi5", "ucx-")),
+        ("openmpi5", "libfabric", from_conda("openmpi5", "libfabric1-")),
+        ("mvapich", "PMIx", "no shared library".into()),
+    ] {
+        report_on(&lab, run.case(&[("mpi", mpi)]))
+            .assert_says(&[&format!("**{label}:** {version}")]);
+    }
+}
+
 #[apply(test!)]
 fn a_crash_is_reported_without_its_host_and_reproduced_from_the_archive() {
     let lab = Lab::empty();
@@ -75,15 +226,18 @@ fn a_crash_is_reported_without_its_host_and_reproduced_from_the_archive() {
         "--with-device=ch4:ucx",
         "| mode=ok | MPICH 4.0.2",
         "### zeus",
+        "No base was compared",
+        &format!("**UCX:** {}", packaged_version("libucx0")),
+        &format!(
+            "**Compiler:** {}",
+            succeed(Command::new("gcc").arg("--version")).lines().next().unwrap()
+        ),
     ]);
     assert!(
         plain.file("stacks.txt").unwrap().contains("send_header")
             && plain.file(".core.gz").is_none()
     );
-    succeed(Command::new("tar").args(["-xf", "report/bug-report.tar.gz"]).current_dir(&lab.folder));
-    let mut shell = Command::new("sh");
-    shell.args(["-c", "ulimit -c 0; bug-report/reproducer/reproduce.sh"]).current_dir(&lab.folder);
-    assert!(printed(&shell.output().unwrap()).contains("signal 11"));
+    assert_eq!(by_hand(&lab, &unpacked_script(&lab)), 1);
 
     let anonymous =
         report(&lab, &mut lab.harness(&["bug-report", "results/latest", "--anonymise"]));

@@ -54,7 +54,11 @@ fn assert_both_reproduce(lab: &Lab, found: &Value, words: &str) -> Run {
         .args(["-c", "ulimit -c 0; \"$0\"", found["script"].as_str().unwrap()])
         .output()
         .unwrap();
-    assert!(!output.status.success() && printed(&output).contains(words), "{}", printed(&output));
+    assert!(
+        output.status.code() == Some(1) && printed(&output).contains(words),
+        "{}",
+        printed(&output)
+    );
     again
 }
 

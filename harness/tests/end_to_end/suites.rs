@@ -119,7 +119,7 @@ fn each_line_of_a_testlist_is_a_case() {
     succeed(&mut lab.harness(&["narrow", run.folder.as_str(), "--case", id]));
     let by_hand =
         Command::new(run.folder.join(format!("narrow/{id}/reproduce.sh"))).output().unwrap();
-    assert!(printed(&by_hand).contains("Segmentation fault"), "{}", printed(&by_hand));
+    assert!(printed(&by_hand).contains("the same failure, in attempt"), "{}", printed(&by_hand));
 
     // `make` fails on the broken test, before it comes to the other.
     scenario["programs"]["suite"]["build"] = json!("make");

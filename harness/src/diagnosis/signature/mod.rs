@@ -39,6 +39,7 @@ mod tests;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
+pub use self::message::normalised as lasting_words;
 use super::unwinders::{plain_function, public_name};
 use super::{culprit, hang};
 use crate::model::{Failure, FailureKind, Frame, StackGroup};

@@ -136,6 +136,8 @@ async fn examine(
         mpicc: parts.text("mpicc"),
         mpicxx: parts.text("mpicxx"),
         mpifort: parts.text("mpifort"),
+        compiler_version: parts.text("compiler").as_deref().and_then(compiler_version),
+        dependencies: parts.text("dependencies").as_deref().map(dependencies),
         fingerprint: hex::encode(Sha256::digest(toolchain)),
         target: plain
             .and_then(|sample| sample.target)
@@ -150,6 +152,20 @@ async fn examine(
         commands,
         ..named
     })
+}
+
+/// From what `mpicc -show` printed, and then `mpicc --version`.
+fn compiler_version(answers: &str) -> Option<String> {
+    let has_a_version = |line: &&str| regex::regex!(r"\d\.\d").is_match(line);
+    answers.lines().skip(1).find(has_a_version).map(|line| format!("{:.200}", line.trim()))
+}
+
+/// A line is a name and what that library says of itself: `PMIx OpenPMIx 4.2.2 (PMIx Standard: 4.2)`.
+fn dependencies(answers: &str) -> BTreeMap<String, String> {
+    let found =
+        regex::regex!(r"(?m)^(PMIx|UCX|libfabric) [^\d\n]*(\d\S{0,40})").captures_iter(answers);
+    let versions = found.map(|found| (found[1].to_owned(), found[2].to_owned()));
+    versions.unique_by(|(name, _)| name.clone()).collect()
 }
 
 fn flags_of(sample: Parts) -> Vec<String> {
@@ -212,12 +228,17 @@ fn script(install: &Install, wants: &SurveyRequest) -> Script {
         .code(use_emulator(install))
         .code("use_job \"$harness_id\" && cd \"$here\" || exit")
         .code(format_args!("find_tools {} || exit", script::words(named)));
+    let try_compiler = "[ -z \"$mpicc\" ] || try_compiler";
+    let sysroot = script::quote(install.sysroot.as_deref().unwrap_or_default());
+    script =
+        script.code(try_compiler).code(format_args!("ask_dependencies {sysroot} >dependencies &"));
     for query in mpi::queries() {
         let heading = [query.name, query.not_under.unwrap_or_default()];
         script = script.call("ask", heading.iter().chain(query.command));
     }
-    for flags in [&Vec::new()].into_iter().chain(&wants.flags) {
-        script = script.call("[ -z \"$mpicc\" ] || try_compiler", flags);
+    script = script.code("wait $!; cat dependencies");
+    for flags in &wants.flags {
+        script = script.call(try_compiler, flags);
     }
     script = script.code("[ -x sample ] || reply_own_programs");
     for command in &wants.commands {

@@ -36,6 +36,7 @@ const MPICH2VERSION: Query =
 
 static VERSION: Pattern = Pattern::new(r"(?m)^\w+ Version *:[ \t]*(\S+)");
 static DEVICE: Pattern = Pattern::new(r"(?m)^\w+ Device *:[ \t]*(\S.*)");
+static COMPILER: Pattern = Pattern::new(r"(?m)^\w+ CC *:[ \t]*(\S+)");
 static CONFIGURE: Pattern = Pattern::new(r"(?m)^\w+ configure *:(.*)");
 
 fn identify(reports: &Reports) -> Option<MpiBuild> {
@@ -70,6 +71,7 @@ pub(super) fn describe(family: &Family, reports: &Reports) -> MpiBuild {
         version: VERSION.first(report).map(str::to_owned),
         launcher_version: hydra::version(reports).map(str::to_owned),
         configure: CONFIGURE.first(report).or(of_hydra).map(str::to_owned),
+        built_by: COMPILER.first(report).map(str::to_owned),
         ..MpiBuild::default()
     };
     build.device = DEVICE.first(report).or(build.configured("--with-device")).map(str::to_owned);

@@ -47,6 +47,8 @@ const OMPI_INFO: Query = Query {
 static LAUNCHER_VERSION: Pattern = Pattern::new(r"\((?:Open MPI|OpenRTE)\) (\d\S*)");
 static VERSION: Pattern = Pattern::new(r"(?m)^ompi:version:full:(\S+)");
 static CONFIGURE: Pattern = Pattern::new(r"(?m)^config:cli:(.*)");
+static COMPILER: Pattern = Pattern::new(r"(?m)^compiler:c:command:(.+)");
+static COMPILER_VERSION: Pattern = Pattern::new(r"(?m)^compiler:c:version:(.+)");
 static COMPONENT: Pattern =
     Pattern::new(r"(?m)^mca:((?:btl|pml|mtl|smsc|osc|coll|io|fcoll|sharedfp):\w+):version:");
 static VADER_MECHANISM: Pattern =
@@ -71,6 +73,9 @@ fn identify(reports: &Reports) -> Option<MpiBuild> {
         version: VERSION.first(info).or(launcher_version).map(str::to_owned),
         launcher_version: launcher_version.map(str::to_owned),
         configure: CONFIGURE.first(info).map(str::to_owned),
+        built_by: COMPILER
+            .first(info)
+            .map(|name| [name].into_iter().chain(COMPILER_VERSION.first(info)).join(" ")),
         ..MpiBuild::default()
     };
     build.components = components(&build, reports);

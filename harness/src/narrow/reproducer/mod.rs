@@ -2,8 +2,11 @@
 //! that needs no harness, and the program's sources. It needs no host.
 //!
 //! `stored` reads the case's inputs, `scenario` and `script` write the two files, and `sizing` finds out how the
-//! program is given a message size.
+//! program is given a message size. For the script, `prefix` makes the install a variable, and `check` recognises the
+//! failure.
 
+mod check;
+mod prefix;
 mod scenario;
 mod script;
 mod sizing;

@@ -1,11 +1,12 @@
-//! `reproduce.sh`: the setup, the build and the launch of one job, with nothing of the harness in it.
+//! `reproduce.sh`: the setup, the build, the launch and the check of one job, with nothing of the harness in it.
 
 use anyhow::{Context, anyhow};
 use camino::Utf8Path;
 use itertools::Itertools;
 use regex::regex;
 
-use super::{SOURCES, StoredCase, sources_of};
+use super::check::Expected;
+use super::{SOURCES, StoredCase, prefix, sources_of};
 use crate::config::scenario::{
     Command, Program, ProgramKind, Scenario, Setting, Sources, Steps, Tests,
 };
@@ -15,6 +16,8 @@ use crate::programs::Request;
 use crate::support::script::{Script, in_own_shell, quote, words};
 use crate::support::text::one_line;
 use crate::support::yaml::Tree;
+
+const OR_GIVE_UP: &str = "|| exit 125";
 
 /// Returns the script, and the command in it that launches the job.
 pub fn write(
@@ -29,13 +32,26 @@ pub fn write(
     let command = launch(recorded, program, steps, failure);
 
     let (builder, runner) = (stored.builder(), stored.param("mpi"));
-    let mut body =
-        setup(stored, builder).code("cd \"$(dirname \"$0\")\" && mkdir -p work && cd work || exit");
+    let installs = [(runner, "prefix"), (builder, "build_prefix")];
+    let installs = installs.into_iter().unique_by(|(name, _)| *name);
+    let prefixes = installs.filter_map(|(name, variable)| Prefix::of(stored, name, variable));
+    let prefixes = Prefixes(prefixes.collect());
+    let output = stored.output();
+    let expected = Expected { case: failure, program, output: &output };
+
+    let mut job = prefixes.replace(&command);
+    let mut body = setup(stored, builder, &prefixes)
+        .code(format_args!("cd \"$(dirname \"$0\")\" && mkdir -p work && cd work {OR_GIVE_UP}"));
     if let Some(sources) = sources_of(scenario) {
-        body = body.code(build(stored, scenario, sources)?.to_string().trim_end());
+        let build = prefixes.replace(build(stored, scenario, sources)?.to_string().trim_end());
+        if expected.is_a_build_failure() {
+            job = build;
+        } else {
+            body = body.code(build);
+        }
     }
-    if builder != runner {
-        body = body.code(setup(stored, runner).to_string().trim_end());
+    if builder != runner && !expected.is_a_build_failure() {
+        body = body.code(setup(stored, runner, &prefixes).to_string().trim_end());
     }
     if let Some(Tests::Testlist(list)) = &program.suite {
         let test = stored.param("test").split(' ').next().unwrap_or_default();
@@ -43,57 +59,91 @@ pub fn write(
         let (folder, target) = (path.parent().map_or("", Utf8Path::as_str), path.file_name());
         body = body.call("make -C", [&format!("./{folder}"), target.unwrap_or_default()]);
     }
+    let mut start = Script::new();
     // The command of a suite's test goes to its directory itself.
     let directory = program.directory.as_ref().filter(|_| program.suite.is_none());
     if let Some(directory) = directory.map(|directory| directory.fill(params)) {
-        body = body.code(format_args!("cd {} || exit", path(&directory)));
+        start = start.code(format_args!("cd {} {OR_GIVE_UP}", prefixes.replace(&path(&directory))));
     }
     for (name, content) in input_files(scenario, program, params) {
-        body =
-            body.code(format_args!("printf '%s\\n' {} >{}", words(content.lines()), quote(&name)));
+        start =
+            start.code(format_args!("printf '%s\\n' {} >{}", words(content.lines()), quote(&name)));
     }
-    let body = match attempts {
-        0 | 1 => body.code(&command),
-        _ => body.code(format_args!("for _ in $(seq {attempts}); do\n    {command} || exit\ndone")),
-    };
+    let check = expected.script(&format!("{start}{job}"), scenario, attempts);
 
     // `module` and `source` are not in every `sh`.
-    let setups = [builder, runner].map(|name| setup(stored, name).to_string()).concat();
+    let setups = [builder, runner].map(|name| setup(stored, name, &prefixes).to_string()).concat();
     let needs_bash = regex!(r"\b(module|ml|source)\s").is_match(&setups);
     let mut heading = Script::new()
         .code(if needs_bash { "#!/bin/bash -l" } else { "#!/bin/sh" })
-        .code(format_args!("# To be seen: {}", one_line(&failure.reason)));
+        .code(format_args!("# To be seen: {}", one_line(&failure.reason)))
+        .code("# It exits 1 for that failure, 0 for a pass, and 125 for anything else, as `git bisect run` expects.");
     if params.get("nodes").is_some_and(|nodes| nodes != "1") {
         heading = heading.code("# Every node must see this folder at the same path.");
     }
     if stored.has_a_scheduler() {
         heading = heading.code("# Run it in an allocation, with that allocation's node names.");
     }
-    Ok((format!("{heading}{body}"), command))
+    Ok((format!("{heading}{body}{check}"), command))
+}
+
+/// An install's prefix, and the script's variable for it.
+struct Prefix<'a> {
+    install: &'a str,
+    variable: &'static str,
+    typed: &'a str,
+    /// As the recorded commands have it, without `~`.
+    whole: &'a str,
+}
+
+struct Prefixes<'a>(Vec<Prefix<'a>>);
+
+impl<'a> Prefix<'a> {
+    /// `None` for an MPI of the system's own.
+    fn of(stored: &'a StoredCase, install: &'a str, variable: &'static str) -> Option<Self> {
+        let launcher = stored.inventory_hosts().first().copied().unwrap_or_default();
+        let entry = stored.host_entry(launcher).get("mpi").get(install);
+        let mpiexec = stored.install_named(install).map_or("", |facts| &facts.mpiexec);
+        let built = mpiexec.rsplit_once("/bin/").filter(|_| entry.has("build"));
+        let typed = entry.get("prefix").as_text().or(built.map(|(prefix, _)| prefix))?;
+        let typed = Some(typed.trim_end_matches('/')).filter(|it| !matches!(*it, "" | "/usr"))?;
+        let in_home = typed
+            .strip_prefix('~')
+            .and_then(|rest| Some(&mpiexec[..mpiexec.rfind(&format!("{rest}/"))? + rest.len()]));
+        Some(Self { install, variable, typed, whole: in_home.unwrap_or(typed) })
+    }
+}
+
+impl Prefixes<'_> {
+    /// One prefix may lie within the other, so the longer goes first.
+    fn replace(&self, code: &str) -> String {
+        let longest_first = self.0.iter().sorted_by_key(|it| std::cmp::Reverse(it.whole.len()));
+        longest_first.fold(code.into(), |code, it| prefix::replace(&code, it.whole, it.variable))
+    }
 }
 
 /// What the inventory says must come before the compiler and the launcher.
-fn setup(stored: &StoredCase, name: &str) -> Script {
+fn setup(stored: &StoredCase, name: &str, prefixes: &Prefixes) -> Script {
     let launcher = stored.inventory_hosts().first().copied().unwrap_or_default();
     let host = stored.host_entry(launcher);
     let install = host.get("mpi").get(name);
     let setups = [host, install].into_iter().filter_map(|entry| entry.get("setup").as_text());
     let mut script = setups.fold(Script::new(), |script, code| script.code(code.trim_end()));
-    let built = stored.install_named(name).filter(|_| install.has("build"));
-    let built = built.and_then(|facts| Some(facts.mpiexec.rsplit_once("/bin/")?.0));
-    let prefix =
-        install.get("prefix").as_text().or(built).map(|prefix| prefix.trim_end_matches('/'));
-    if let Some(prefix) = prefix.filter(|prefix| !matches!(*prefix, "" | "/usr")) {
-        script = script.code(format_args!("prefix={}", path(prefix))).code(
-            "export PATH=\"$prefix/bin:$PATH\"\n\
-             export LD_LIBRARY_PATH=\"$prefix/lib64:$prefix/lib:$prefix/lib/release\
-             ${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"",
-        );
+    if let Some(Prefix { variable, typed, .. }) = prefixes.0.iter().find(|it| it.install == name) {
+        script = script.code(format_args!(
+            "{variable}={}\n\
+             export {variable} PATH=\"${variable}/bin:$PATH\"\n\
+             export LD_LIBRARY_PATH=\"${variable}/lib64:${variable}/lib:${variable}/lib/release\
+             ${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"",
+            path(typed)
+        ));
     }
     let variable = |(name, value): (&str, &Tree)| {
         Some((crate::support::values::identifier(name).ok()?, value.as_text()?.to_owned()))
     };
-    script.export(&install.get("env").entries().into_iter().filter_map(variable).collect_vec())
+    let variables = install.get("env").entries().into_iter().filter_map(variable).collect_vec();
+    let exports = prefixes.replace(&Script::new().export(&variables).to_string());
+    if exports.is_empty() { script } else { script.code(exports.trim_end()) }
 }
 
 /// Leaves the program's folder in `$built`.
@@ -109,22 +159,25 @@ fn build(stored: &StoredCase, scenario: &Scenario, sources: &Sources) -> anyhow:
     let flags = word_size.into_iter().chain(for_loader).chain(sanitizer_flags(&scenario.sanitize));
     let c = install.mpicc.as_deref().unwrap_or("mpicc");
     let compilers = Compilers { install, c, flags: &flags.collect_vec() };
-    let copy = format!("cp -pR ../{SOURCES}/. . || exit");
+    let copy = format!("cp -pR ../{SOURCES}/. . {OR_GIVE_UP}");
     let script = match &sources.steps {
         Steps::Compile { files, flags } => {
             let executable = sources.steps.executable(&stored.case.params).unwrap_or_default();
             let commands =
                 compilers.commands(files, flags, &executable).map_err(|why| anyhow!(why))?;
-            let step =
-                |script: Script, command| script.code(format_args!("{} || exit", words(command)));
+            let step = |script: Script, command| {
+                script.code(format_args!("{} {OR_GIVE_UP}", words(command)))
+            };
             commands.into_iter().fold(Script::new().code(copy), step)
         }
         Steps::Own { tarball, commands, flags, .. } => {
             let unpack = tarball.iter().fold(Script::new(), |script, tarball| {
                 script
-                    .code(format_args!("tar -xf ../{} || exit", quote(tarball)))
+                    .code(format_args!("tar -xf ../{} {OR_GIVE_UP}", quote(tarball)))
                     .code("top=$(dirname \"$PWD\"); set -- *")
-                    .code("[ $# -ne 1 ] || [ ! -d \"$1\" ] || cd \"./$1\" || exit")
+                    .code(format_args!(
+                        "[ $# -ne 1 ] || [ ! -d \"$1\" ] || cd \"./$1\" {OR_GIVE_UP}"
+                    ))
                     .code(format_args!(
                         "[ ! -d \"$top/{SOURCES}\" ] || cp -pR \"$top/{SOURCES}/.\" ."
                     ))
@@ -134,15 +187,15 @@ fn build(stored: &StoredCase, scenario: &Scenario, sources: &Sources) -> anyhow:
             // Other tests of a suite may fail to compile.
             let (script, on_failure) = match sources.steps.make_a_suite() {
                 true => (script.code("export MAKEFLAGS=-k"), ""),
-                false => (script, " || exit"),
+                false => (script, OR_GIVE_UP),
             };
             let step = |script: Script, code: &String| {
-                script.code(format_args!("sh -ec {}{on_failure}", quote(code)))
+                script.code(format_args!("sh -ec {} {on_failure}", quote(code)))
             };
             commands.iter().fold(script, step)
         }
     };
-    Ok(script.code("built=$PWD"))
+    Ok(script.code("export built=\"$PWD\""))
 }
 
 /// The recorded command, with the script's own build in place of the harness's, and with the user's

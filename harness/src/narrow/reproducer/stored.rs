@@ -121,6 +121,14 @@ impl<'a> StoredCase<'a> {
         self.param(if self.scenario.get("matrix").has("built_with") { "built_with" } else { "mpi" })
     }
 
+    /// What the failing attempt printed, or the log of the build that failed.
+    pub(super) fn output(&self) -> String {
+        let mut files = self.case.evidence.iter().filter(|path| is_within(&self.run.folder, path));
+        let file = files.find(|path| path.ends_with("output.txt") || path.ends_with("build.log"));
+        let text = file.and_then(|path| std::fs::read_to_string(self.run.folder.join(path)).ok());
+        text.or(self.case.excerpt.clone()).unwrap_or_default()
+    }
+
     /// The run's copy of a source, as an absolute path. One that was named by an absolute path is
     /// stored under the end of that path.
     pub(super) fn copy_of(&self, typed: &str) -> anyhow::Result<Utf8PathBuf> {

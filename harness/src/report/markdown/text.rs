@@ -13,7 +13,8 @@ pub fn inline(text: &str) -> String {
         Some(word) => word.as_str().to_owned(),
         None => format!("\\{}", &found[0]),
     });
-    let escaped = regex!(r"(^\d+)([.)])|(www)(\.)|(:)(/)").replace_all(&escaped, r"$1$3$5\$2$4$6");
+    let escaped =
+        regex!(r"(^\d+)([.)](?: |$))|(www)(\.)|(:)(/)").replace_all(&escaped, r"$1$3$5\$2$4$6");
     // Both sites look for `@name`, `#1` and `!1` after the escapes are gone. A word joiner hides those.
     regex!(r"(@)(\w)|([#!])(\d)").replace_all(&escaped, "$1$3\u{2060}$2$4").into_owned()
 }
@@ -48,6 +49,7 @@ mod tests {
             ("<b>*a*</b> | [x](y) `z`", r"\<b\>\*a\*\</b\> \| \[x\](y) \`z\`"),
             ("/merge\n# now", r"\/merge \# now"),
             ("1. see www.a.test or http://a.test", r"1\. see www\.a.test or http:\//a.test"),
+            ("1.13.1", "1.13.1"),
             ("@all #12 !3", "@\u{2060}all \\#\u{2060}12 !\u{2060}3"),
         ] {
             assert_eq!(inline(text), expected);
