@@ -89,8 +89,7 @@ fn the_base_is_named_and_one_line_of_the_script_chooses_the_mpi() {
     let lab = Lab::empty();
     let [old, new] = [("mpi", &[][..]), ("mpi-new", &["-DINJECT_CRASH"])]
         .map(|(prefix, defines)| install_build(&lab, prefix, defines));
-    let mpi =
-        json!({"old": {"prefix": old}, "new": {"prefix": new, "env": {"TOP": new.join("etc")}}});
+    let mpi = json!({"old": {"prefix": old}, "new": {"prefix": new, "setup": "prefix=/other", "env": {"TOP": new.join("etc")}}});
     lab.inventory(json!({"box": lab.local_host("box", mpi)}));
     let mut scenario = misbehaving(&["exit-139"]);
     scenario["matrix"] = json!({"program": ["ring", "thresholds"], "mpi": ["old", "new"]});
@@ -115,6 +114,24 @@ fn the_base_is_named_and_one_line_of_the_script_chooses_the_mpi() {
     let on = |ranks| report_on(&lab, later.case(&[("ranks", ranks)]));
     on("2").assert_says(&["The base fails in another way (v1-exit-139", "in the baseline run of"]);
     on("1").assert_says(&["The base did not run this case"]);
+}
+
+#[apply(slow_test!)]
+fn a_program_that_another_install_built_is_reproduced_with_both_prefixes() {
+    let lab = Lab::empty();
+    let (old, new) = (install("releases/openmpi-4.1.1"), install("openmpi5"));
+    lab.inventory(json!({"box": lab.local_host("box", json!({"old": old, "new": new}))}));
+    let mut scenario = misbehaving(&["segv"]);
+    scenario["matrix"] = json!({"program": "ring", "mpi": "new", "built_with": "old"});
+    report_on(&lab, lab.run(scenario).case(&[]));
+    let script = unpacked_script(&lab);
+    assert_eq!(by_hand(&lab, &script), 1, "{script}");
+    let [old, new] = [&old, &new].map(|install| install["prefix"].as_str().unwrap());
+    assert_eq!([old, new].map(|prefix| script.matches(prefix).count()), [1, 1], "{script}");
+    let program = lab.folder.join("bug-report/reproducer/work/misbehave");
+    assert!(
+        succeed(Command::new("readelf").arg("-d").arg(program)).contains(&format!("{new}/lib"))
+    );
 }
 
 #[apply(slow_test!)]

@@ -84,6 +84,9 @@ pub fn write(
     if stored.has_a_scheduler() {
         heading = heading.code("# Run it in an allocation, with that allocation's node names.");
     }
+    for Prefix { variable, typed, .. } in &prefixes.0 {
+        heading = heading.code(format_args!("{variable}={}\nexport {variable}", path(typed)));
+    }
     Ok((format!("{heading}{body}{check}"), command))
 }
 
@@ -129,13 +132,16 @@ fn setup(stored: &StoredCase, name: &str, prefixes: &Prefixes) -> Script {
     let install = host.get("mpi").get(name);
     let setups = [host, install].into_iter().filter_map(|entry| entry.get("setup").as_text());
     let mut script = setups.fold(Script::new(), |script, code| script.code(code.trim_end()));
-    if let Some(Prefix { variable, typed, .. }) = prefixes.0.iter().find(|it| it.install == name) {
+    // A set-up may have a variable of this name too.
+    if !script.to_string().is_empty() && prefixes.0.iter().any(|it| it.variable == "prefix") {
+        script = Script::new()
+            .code(format_args!("chosen_prefix=$prefix\n{script}prefix=$chosen_prefix"));
+    }
+    if let Some(Prefix { variable, .. }) = prefixes.0.iter().find(|it| it.install == name) {
         script = script.code(format_args!(
-            "{variable}={}\n\
-             export {variable} PATH=\"${variable}/bin:$PATH\"\n\
+            "export PATH=\"${variable}/bin:$PATH\"\n\
              export LD_LIBRARY_PATH=\"${variable}/lib64:${variable}/lib:${variable}/lib/release\
-             ${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"",
-            path(typed)
+             ${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\""
         ));
     }
     let variable = |(name, value): (&str, &Tree)| {
