@@ -10,6 +10,6 @@ inherited: accept
 # Beside these, every test that passed with the last release must have run with the candidate.
 # To require each of your architectures, add them to every line: {arch: [amd64, arm64], program: ...}
 require:
-  - {program: [startup, messages, types, collectives, nonblocking, windows, topologies, io, communicators, defaults]}
+  - {program: [startup, messages, types, nonblocking, windows, topologies, io, communicators, defaults]}
   - {program: abi, built_with: released}
   - {program: [latency, bandwidth], compared: true}

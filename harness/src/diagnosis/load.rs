@@ -17,13 +17,13 @@ const BEARABLE_WORK: f64 = 0.2;
 const BEARABLE_THEFT: f64 = 0.1;
 /// The kernel counts in ticks of 10 ms, and rounds a process's user time and system time down.
 const ROUNDING_PER_RANK: f64 = 2.0;
+/// The ticks within which a job's ranks end on all nodes, since `MPI_Finalize` is collective.
+const ENDING: f64 = 100.0;
 
 /// What the wrappers on one node recorded, as text.
 #[derive(Clone, Debug, Default)]
 pub struct NodeLoad {
     pub host: String,
-    /// Containers on one machine have the same one, and the same `/proc/stat`.
-    pub boot_id: Option<String>,
     pub before: String,
     pub after: String,
     /// A line for each process that the launcher started. It is empty if the wrapper was killed.
@@ -48,6 +48,9 @@ struct Ticks {
     all: f64,
 }
 
+/// Each processor's counts at one moment, by its number.
+type Reading = BTreeMap<u32, Ticks>;
+
 /// One line of [`NodeLoad::ranks`].
 struct Rank<'a> {
     /// The pid of the wrapper's parent, which is the launcher's process on that node.
@@ -60,12 +63,16 @@ struct Rank<'a> {
 }
 
 pub fn of(nodes: &[NodeLoad]) -> Load {
-    let machine = |node: &NodeLoad| node.boot_id.clone().unwrap_or(node.host.clone());
-    let nodes = nodes.iter().filter(|node| !node.ranks.is_empty());
+    let mut machines: Vec<(_, Vec<&NodeLoad>)> = Vec::new();
+    for node in nodes.iter().filter(|node| !node.ranks.is_empty()) {
+        let readings = [reading(&node.before), reading(&node.after)];
+        match machines.iter_mut().find(|(first, _)| are_of_one_machine(first, &readings)) {
+            Some((_, nodes)) => nodes.push(node),
+            None => machines.push((readings, vec![node])),
+        }
+    }
     let mut load = Load::Quiet;
-    for (_, nodes) in
-        nodes.into_group_map_by(|node| machine(node)).into_iter().sorted_by(|a, b| a.0.cmp(&b.0))
-    {
+    for (_, nodes) in machines {
         match of_machine(&nodes) {
             Some(Load::Quiet) => {}
             Some(disturbed) => return disturbed,
@@ -73,6 +80,15 @@ pub fn of(nodes: &[NodeLoad]) -> Load {
         }
     }
     load
+}
+
+/// Nodes that are containers on one machine see each other's ranks. Only their counts show that, since a container may
+/// have a boot id of its own.
+fn are_of_one_machine(one: &[Reading; 2], other: &[Reading; 2]) -> bool {
+    one.iter().zip(other).zip([f64::INFINITY, ENDING]).all(|((one, other), limit)| {
+        let mut processors = one.values().zip(other.values());
+        one.keys().eq(other.keys()) && processors.all(|(a, b)| a.is_in_step_with(*b, limit))
+    })
 }
 
 fn of_machine(nodes: &[&NodeLoad]) -> Option<Load> {
@@ -83,7 +99,7 @@ fn of_machine(nodes: &[&NodeLoad]) -> Option<Load> {
         count += ranks.len() as f64;
         allowed.extend(ranks.into_iter().flat_map(|rank| rank.processors));
     }
-    let time = |reading: &BTreeMap<u32, Ticks>| sum(reading.values()).all as u64;
+    let time = |reading: &Reading| sum(reading.values()).all as u64;
     let before = nodes.iter().map(|node| reading(&node.before)).min_by_key(time)?;
     let after = nodes.iter().map(|node| reading(&node.after)).max_by_key(time)?;
     let spent = after.iter().filter_map(|(cpu, now)| Some((*cpu, now.since(before.get(cpu)?))));
@@ -134,7 +150,7 @@ fn ticks_of(ranks: &[Rank]) -> f64 {
 }
 
 /// From lines such as `cpu0 18716 2079 4576 8653 82 0 13 448 0 0`. A later line replaces an earlier one.
-fn reading(text: &str) -> BTreeMap<u32, Ticks> {
+fn reading(text: &str) -> Reading {
     let processor = |line: &str| {
         let (name, counts) = line.strip_prefix("cpu")?.split_once(' ')?;
         // A guest's time comes after these, and is in the user's time too.
@@ -160,6 +176,13 @@ fn sum<'a>(all: impl IntoIterator<Item = &'a Ticks>) -> Ticks {
 }
 
 impl Ticks {
+    /// Whether one processor could have had both, at most `limit` ticks apart. No count ever falls, but by rounding.
+    fn is_in_step_with(self, other: Self, limit: f64) -> bool {
+        let Self { busy, stolen, all } =
+            if self.all < other.all { other.since(&self) } else { self.since(&other) };
+        all <= limit && [busy, stolen, all - busy - stolen].iter().all(|ticks| *ticks >= -1.0)
+    }
+
     fn since(self, earlier: &Self) -> Self {
         let Self { busy, stolen, all } = self;
         Self { busy: busy - earlier.busy, stolen: stolen - earlier.stolen, all: all - earlier.all }
@@ -196,7 +219,6 @@ mod tests {
         };
         NodeLoad {
             host: "box".into(),
-            boot_id: Some("a".into()),
             before: lines(|_, _| "500 7 0 900 0 0 0 40 0 0".into()),
             after: lines(|busy, stolen| {
                 format!("{} 7 0 {} 0 0 0 {} 0 0", 500 + busy, 1000 - busy - stolen, 40 + stolen)
@@ -258,8 +280,13 @@ mod tests {
     fn the_ranks_in_another_container_of_the_machine_are_the_jobs_own() {
         let one = node(&[(100, 0); 2], &["9 0 0 100 0-1"]);
         assert_eq!(said(&[one.clone(), one.clone()]), "quiet");
-        let elsewhere = NodeLoad { boot_id: Some("b".into()), ..one.clone() };
-        assert!(said(&[one, elsewhere]).starts_with("other work used 1.0"));
+        // One machine was busier before the job, and another has been up for longer.
+        for (before, after) in [("520 7 0 880", "620 7 0 880"), ("500 7 0 1900", "600 7 0 1900")] {
+            let before = one.before.replace("500 7 0 900", before);
+            let after = one.after.replace("600 7 0 900", after);
+            let elsewhere = NodeLoad { before, after, ..one.clone() };
+            assert!(said(&[one.clone(), elsewhere]).starts_with("other work used 1.0"));
+        }
     }
 
     #[test]

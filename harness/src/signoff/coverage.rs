@@ -13,7 +13,8 @@ use crate::config::policy::{Axis, Block, Exception, Policy, Port, Value, Weaknes
 use crate::config::scenario::Subject;
 use crate::model::{Params, Verdict};
 
-const MOST_TOLD: usize = 3;
+/// The most cases that a cell without a pass links to.
+const MOST_INSTEAD: usize = 20;
 
 /// One combination of values that the policy requires, and whether it is covered.
 #[derive(Debug, Serialize)]
@@ -101,7 +102,7 @@ impl Coverage<'_> {
             accepted: case.weaknesses.clone(),
         });
         let state = if why.is_some() { CellState::Missing } else { CellState::Covered };
-        let instead = others.iter().take(if passes.is_empty() { MOST_TOLD } else { 0 });
+        let instead = others.iter().take(if passes.is_empty() { MOST_INSTEAD } else { 0 });
         let instead = instead.map(|(run, case)| (run.folder.clone(), case.id.clone())).collect();
         Cell { state, why, evidence: evidence.collect(), instead, ..cell }
     }
@@ -135,6 +136,7 @@ impl Coverage<'_> {
     }
 
     fn instead(&self, cases: &[Occurrence], block: &Block) -> String {
+        const MOST_TOLD: usize = 3;
         let all = cases.iter().filter_map(|(_, case)| self.shortcoming(case, block));
         let told = all.unique().take(MOST_TOLD).join("; ");
         if told.is_empty() { "no run has such a case of the candidate".into() } else { told }

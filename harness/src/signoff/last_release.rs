@@ -28,6 +28,7 @@ pub struct Earlier {
     pub run: Utf8PathBuf,
     pub case: String,
     pub reason: String,
+    pub signature: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -97,6 +98,7 @@ impl<'a> LastRelease<'a> {
 
 impl Earlier {
     fn new(result: EarlierResult, (run, case): Occurrence) -> Self {
-        Self { result, run: run.folder.clone(), case: case.id.clone(), reason: case.reason.clone() }
+        let (reason, signature) = (case.reason.clone(), case.signature.clone());
+        Self { result, run: run.folder.clone(), case: case.id.clone(), reason, signature }
     }
 }

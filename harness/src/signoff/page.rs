@@ -20,7 +20,7 @@ use crate::report::html::{self, Bounded, link, numbers};
 
 /// The most cases in one section, and the most rows of the grid.
 const MOST_ROWS: usize = 1000;
-/// The column of the cells that name no architecture and have no pass.
+/// The column of the cells that name no architecture and have no case.
 const ANY_ARCH: &str = "any";
 
 struct Page<'a> {
@@ -179,19 +179,28 @@ impl<'a> Page<'a> {
     }
 
     fn fixes(&'a self, fixed: &'a [Finding]) -> Bugs<'a> {
-        Bugs::of(fixed.iter().filter_map(|it| {
-            Some((&it.base.as_ref()?.reason, self.row(&it.run, &it.case, it.base.as_ref())?))
+        Bugs::of(fixed.iter().filter_map(|fix| {
+            let base = fix.base.as_ref()?;
+            let whole = self.record.case(Some(&base.run), Some(&base.case));
+            let bug = (
+                &base.signature,
+                whole.map_or(std::slice::from_ref(&base.reason), |it| &it.job_reasons),
+            );
+            Some((bug, self.row(&fix.run, &fix.case, Some(base))?))
         }))
     }
 
-    /// A cell that names no architecture stands under each one that covers it.
+    /// A cell that names no architecture stands under each one that has its cases.
     fn grid(&self) -> Grid<'a> {
         let mut rows = IndexMap::<_, IndexMap<String, GridCell>>::new();
         for cell in &self.record.decision.cells {
             let row = rows.entry((cell.block, cell.name(false))).or_default();
-            let ports = cell.evidence.iter().filter_map(|pass| pass.arch).unique().collect_vec();
+            let instead =
+                cell.instead.iter().map(|(run, id)| self.record.case(Some(run), Some(id))?.port);
+            let ports = cell.evidence.iter().map(|pass| pass.arch).chain(instead);
+            let ports = ports.flatten().unique().collect_vec();
             match cell.values.get("arch") {
-                None if cell.state == CellState::Covered && !ports.is_empty() => {
+                None if !ports.is_empty() => {
                     row.extend(ports.iter().map(|it| (it.to_string(), self.cell(cell, Some(*it)))));
                 }
                 arch => {

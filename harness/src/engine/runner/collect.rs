@@ -38,7 +38,6 @@ pub async fn collect(nodes: &[(&str, &Job<'_>)], ranks: u32) -> Result<JobRecord
         record.counters.push(counters(host, parts));
         let mut load = NodeLoad {
             host: (*host).to_owned(),
-            boot_id: job.connection.boot_id.clone(),
             before: parts.text("load-before").unwrap_or_default(),
             after: parts.text("load-after").unwrap_or_default(),
             ranks: Vec::new(),
