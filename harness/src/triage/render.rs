@@ -107,7 +107,7 @@ fn sentence(Finding { kind, text, tests, .. }: &Finding) -> String {
             format!("test {named} {text}")
         }
         1 => format!("test {named}: {text}"),
-        ..=MOST_TESTS => format!("tests {named}: {text}"),
+        2..=MOST_TESTS => format!("tests {named}: {text}"),
         count => format!("tests {named} and {} more: {text}", count - MOST_TESTS),
     }
 }

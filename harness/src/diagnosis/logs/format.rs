@@ -15,6 +15,8 @@ pub struct Format<Read: 'static = ReadHit> {
     /// that a mailer may wrap needs a cue of one word, or two cues that no one break can both cut.
     pub cues: &'static [&'static str],
     rules: &'static [Rule<Read>],
+    /// Whether the text is one line, in which a pattern with `^` is tried only at the start.
+    is_one_line: bool,
     patterns: OnceLock<Vec<Regex>>,
 }
 
@@ -33,17 +35,26 @@ pub const fn rule(pattern: &'static str, read: ReadHit) -> Rule {
 
 impl<Read> Format<Read> {
     pub const fn new(cues: &'static [&'static str], rules: &'static [Rule<Read>]) -> Self {
-        Self { cues, rules, patterns: OnceLock::new() }
+        Self { cues, rules, is_one_line: false, patterns: OnceLock::new() }
+    }
+
+    pub const fn of_lines(cues: &'static [&'static str], rules: &'static [Rule<Read>]) -> Self {
+        Self { cues, rules, is_one_line: true, patterns: OnceLock::new() }
     }
 
     pub fn rules(&self) -> impl Iterator<Item = (&Rule<Read>, &Regex)> {
-        let compile_all = || self.rules.iter().map(|rule| compile(rule.pattern)).collect();
+        let compile_all =
+            || self.rules.iter().map(|rule| build(rule.pattern, self.is_one_line)).collect();
         self.rules.iter().zip(self.patterns.get_or_init(compile_all))
     }
 }
 
 pub fn compile(pattern: &str) -> Regex {
+    build(pattern, false)
+}
+
+fn build(pattern: &str, is_one_line: bool) -> Regex {
     let pattern = pattern.replace(' ', r"(?:[\s>]+)");
-    let built = RegexBuilder::new(&pattern).unicode(false).multi_line(true).build();
+    let built = RegexBuilder::new(&pattern).unicode(false).multi_line(!is_one_line).build();
     built.expect("the patterns are constants")
 }

@@ -29,6 +29,20 @@ pub fn choose(mut failures: Vec<JobFailure>) -> Option<JobFailure> {
     Some(chosen)
 }
 
+/// A suspected launch error is one if the launcher soon afterwards reports a process's exit.
+pub fn confirm_launch_errors(failures: &mut [JobFailure], processes: &[Process]) {
+    for failure in
+        failures.iter_mut().filter(|it| (it.role, it.kind) == (Role::Precursor, Kind::LaunchError))
+    {
+        let exited = |process: &Process| {
+            process.failure.kind == FailureKind::Exit && leads_to(failure, process.line)
+        };
+        if processes.iter().any(exited) {
+            failure.role = Role::Plain;
+        }
+    }
+}
+
 /// Whether a failure comes shortly before a line.
 pub fn leads_to(failure: &JobFailure, line: u64) -> bool {
     line.checked_sub(failure.place.line).is_some_and(|distance| distance <= NEAR)

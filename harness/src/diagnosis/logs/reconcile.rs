@@ -22,6 +22,7 @@ pub fn conclude(mut job: Job, state: &ParseState) -> Triage {
     name_signals(&mut reports, &state.architectures);
     let mut processes = process::identify(reports);
     processes.sort_by_key(|process| process.line);
+    job_cause::confirm_launch_errors(&mut job.failures, &processes);
     let precursor =
         job.failures.extract_if(.., |failure| failure.role == Role::Precursor).collect_vec();
     let cause = job_cause::choose(job.failures);
@@ -35,9 +36,9 @@ pub fn conclude(mut job: Job, state: &ParseState) -> Triage {
     let effects = processes.extract_if(.., is_effect).collect_vec();
     let effects = effects.into_iter().map(|effect| reason::of_failures(&[effect.failure]));
     let first_line = processes.first().map(|process| process.line);
-    let precursor = precursor
-        .into_iter()
-        .find(|it| first_line.is_some_and(|line| job_cause::leads_to(it, line)));
+    let precursor = precursor.into_iter().find(|it| {
+        it.kind == Kind::None && first_line.is_some_and(|line| job_cause::leads_to(it, line))
+    });
 
     let counts = processes.iter().filter_map(|process| job.counts.get(&process.quota?));
     let told_of = counts.copied().filter(|count| *count > MOST_REPORTS).max().unwrap_or(0);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::limits::out_of_memory;
 use super::timeout::ended_from_outside;
-use super::{Format, Hit, Kind, ParseState, Reporter, Role, Uncertainty, rule};
+use super::{Format, Hit, Kind, ParseState, Reporter, Role, Uncertainty, rule, tidy};
 use crate::diagnosis::signal;
 use crate::model::FailureKind;
 
@@ -45,6 +45,18 @@ pub static FORMAT: Format = Format::new(
         rule(
             r#"exception:? (?:\S+ )?type="?timeout\b|"type":"timeout","severity":0"#,
             ended_from_outside,
+        ),
+        rule(
+            r"(?:flux-shell\[\d+\]: FATAL:|type=exec severity=0) (?:[\w-]+: )?(?<words>P?MPI_Abort|PMI2?_Abort)",
+            |hit, state| {
+                // The shell and the event log both say it.
+                let report = state.resume_or_begin(Reporter::Shell, FailureKind::Abort, hit);
+                // An MPI ends its own fatal errors in this way too.
+                report.doubt = Some(Uncertainty::Relayed);
+                report.failure.message.get_or_insert_with(|| {
+                    tidy(&format!("{}{}", hit.get("words").unwrap_or_default(), hit.rest()))
+                });
+            },
         ),
         rule(r"oom: Memory cgroup out of memory: killed \d+ task", out_of_memory),
         rule(

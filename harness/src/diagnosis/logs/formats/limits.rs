@@ -25,6 +25,7 @@ pub static FORMAT: Format = Format::new(
         "has been exceeded",
         "due to timeout",
         "took longer",
+        "timeout was exceeded",
         "execution time",
         "OOMKilled",
         "ran longer",
@@ -74,7 +75,10 @@ pub static FORMAT: Format = Format::new(
             ended_from_outside,
         ),
         // GitLab.
-        rule(r"execution took longer than \d", ended_from_outside),
+        rule(
+            r"execution took longer than \d|could not run to completion because the timeout was exceeded",
+            ended_from_outside,
+        ),
         rule(r"(?:ERROR: Job failed[^\n]{0,300}|[Rr]eason: .?)OOMKilled", out_of_memory),
         // GitHub Actions, Azure Pipelines and Travis.
         rule(

@@ -23,9 +23,10 @@ pub static FORMAT: Format = Format::new(
     ],
     &[
         rule(
-            r"\b(?:ImportError|OSError): [^\n]{0,400}?\s(?:undefined symbol|[Ss]ymbol not found[^:\n]{0,30}):? '?(?<symbol>\w+)",
+            r"\b(?:ImportError|OSError): [^\n]{0,400}?\s(?:(?:undefined symbol|[Ss]ymbol not found[^:\n']{0,30}):? '?(?<symbol>\w+)|(?<musl>\w+): symbol not found$)",
             |hit, state| {
-                let symbol = hit.get("symbol").unwrap_or_default().to_ascii_lowercase();
+                let symbol =
+                    hit.get("symbol").or(hit.get("musl")).unwrap_or_default().to_ascii_lowercase();
                 let is_mpis = ["mpi", "opal_", "orte_"].iter().any(|part| symbol.contains(part));
                 failed(hit, state, if is_mpis { OTHER_MPI } else { OTHER_LIBRARY });
             },
@@ -47,6 +48,16 @@ pub static FORMAT: Format = Format::new(
             r"\b(?:ModuleNotFound|Import)Error: (?:No module named '?\w*mpi4py|cannot import name '?MPI\b)",
             |hit, state| failed(hit, state, NO_MODULE),
         ),
+        // Builds survive other missing modules, so this counts only if a process then exits.
+        rule(r"\b(?:ModuleNotFound|Import)Error: No module named", |hit, state| {
+            state.fail_job(
+                Kind::LaunchError,
+                Role::Precursor,
+                hit,
+                hit.sentence(),
+                Some(NO_MODULE),
+            );
+        }),
         // The interpreter's own errors start with the name of a function, and end in `abort`.
         rule(r"Fatal Python error: \w+_\w+: ", |hit, state| {
             state.begin(Reporter::Runtime, FailureKind::Abort, hit).saying(hit.sentence());

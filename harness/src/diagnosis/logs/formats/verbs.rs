@@ -28,7 +28,7 @@ pub static FORMAT: Format = Format::new(
             },
         ),
         rule(
-            r"UCX (?:ERROR|DIAG) [^\n]{0,80}?(?:\(synd |completion with error)|mlx5: \S+: got completion with error|The InfiniBand retry count between two MPI processes",
+            r"UCX (?:ERROR|DIAG) [^\n]{0,80}?(?:\(synd |completion with error)|Completion with error at (?:client|server)|mlx5: \S+: got completion with error|The InfiniBand retry count between two MPI processes",
             |hit, state| {
                 state.suspect(
                     hit,

@@ -3,7 +3,7 @@
 
 use super::{Event, Hit, Outcome, REACH, Runner, Verdict, line, outcome, tests_failed};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &["PASS", "FAIL", "SKIP", "ERROR", "====", "Testsuite summary", "tests failed", "test failed"],
     &[
         line(r"^PASS: \S|^Testsuite summary for", |_| Event::End),

@@ -2,7 +2,7 @@
 
 use super::{Event, Hit, Level, Outcome, Runner, Verdict, line, name, outcome};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &["autopkgtest [", " FAIL ", " PASS", " FLAKY ", " SKIP "],
     &[
         line(r"autopkgtest \[[\d:\x20-]+\]: test (?<name>\S+): \[-----", |hit| {

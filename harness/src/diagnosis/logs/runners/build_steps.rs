@@ -3,12 +3,14 @@
 
 use super::{Event, Hit, Outcome, REACH, Runner, Verdict, line, outcome, step, tests_failed};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &[
         "*** [",
         "dh_auto_",
         "dpkg-buildpackage: error",
         "E: Build fail",
+        "Fail-Stage: ",
+        "errored during testing",
         "E: Package build dep",
         "Bad exit status",
         "TESTS FAILED",
@@ -45,10 +47,12 @@ pub static RUNNER: Runner = Runner::new(
         // debhelper, dpkg-buildpackage and sbuild.
         line(r"^dh_auto_test: .* returned exit code (?<status>\d+)", tests_failed),
         line(
-            r"^dh_auto_\w+: .* returned exit code|^dpkg-buildpackage: error: |^E: (?:Build failure|Package build dependencies not satisfied)",
+            r"^dh_auto_\w+: .* returned exit code|^dpkg-buildpackage: error: |^E: (?:Build failure|Package build dependencies not satisfied)|^Fail-Stage: ",
             build_failed,
         ),
         line(r"ERROR: (?:testbed failure|erroneous package)", build_failed),
+        // Julia's package manager.
+        line(r"^ERROR: (?:LoadError: )?Package \S+ errored during testing", tests_failed),
         // rpmbuild.
         line(r"Bad exit status from \S+ \(%(?<section>\w+)\)", |hit| {
             step(hit.get("section") == Some("check"), hit)

@@ -5,7 +5,7 @@ use super::{
     Event, Hit, Outcome, REACH, Runner, Verdict, line, name, outcome, signal, tests_failed,
 };
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &[
         "Start ",
         "Test ",

@@ -2,7 +2,7 @@
 
 use super::{Event, Runner, line};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &["Error: ", "Exception: "],
     &[line(r"^[\w.]+(?:Error|Exception): ", |hit| Event::Exception(hit.line()))],
 );

@@ -2,7 +2,7 @@
 
 use super::{Event, Runner, line, name};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &["[ RUN  ", "  OK ]", "[  FAILED", "[  SKIPPED", "[  PASSED", "FAILED TEST"],
     &[
         line(r"^\[ (?:OK|SKIPPED|PASSED) \]|^\d+ FAILED TESTS?$", |_| Event::EndCase),

@@ -9,7 +9,7 @@ macro_rules! result {
     };
 }
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &[
         " OK ",
         " FAIL ",

@@ -16,6 +16,7 @@ mod unittest;
 use super::event::{Event, Level, Outcome, Step, Verdict};
 use super::format::{Format, Rule};
 use super::hit::Hit;
+use super::lines::LONGEST_LINE;
 use super::prefix::Line;
 use crate::diagnosis::signal;
 
@@ -49,7 +50,8 @@ const fn line(pattern: &'static str, read: ReadLine) -> Rule<ReadLine> {
 
 /// `cued` has a bit for each runner that has a cue in the line.
 pub fn read(line: &mut Line, cued: u64) -> Option<Event> {
-    if cued == 0 {
+    // A longer one is a piece of a log that has lost its line breaks.
+    if cued == 0 || line.text.len() > LONGEST_LINE / 2 {
         return None;
     }
     let text = without_line_number(line.text.trim_ascii());

@@ -2,7 +2,7 @@
 
 use super::{Event, Hit, Outcome, Runner, Verdict, line, outcome, tests_failed};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &[
         "Unexpected output",
         " exited with",

@@ -8,7 +8,7 @@ macro_rules! with_a_case {
     };
 }
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &[
         ".py::",
         "__ ",
@@ -18,14 +18,16 @@ pub static RUNNER: Runner = Runner::new(
         "PASSES =",
         "XFAILURES =",
         " summary",
-        " failed",
-        " error",
+        " failed in ",
+        " failed, ",
+        " error in ",
+        " errors in ",
         " passed",
         "ERROR ",
     ],
     &[
         line(
-            r"\.py::.*\x20(?:PASSED|SKIPPED|XFAIL|XPASS)\b|^(?:\[gw\d+\] \[[\x20\d]+%\] )?(?:PASSED|SKIPPED|XFAIL|XPASS) \S+\.py::",
+            r"^\S+\.py::.*\x20(?:PASSED|SKIPPED|XFAIL|XPASS)\b|^(?:\[gw\d+\] \[[\x20\d]+%\] )?(?:PASSED|SKIPPED|XFAIL|XPASS) \S+\.py::",
             |_| Event::EndCase,
         ),
         line(

@@ -2,7 +2,7 @@
 
 use super::{Event, Hit, Level, Outcome, REACH, Runner, Verdict, line, outcome, tests_failed};
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &["ok ", "not ok", "Test output (", "Wstat:", "Bail out!", "Result: FAIL"],
     &[
         line(r"^ok \d+(?:\s|$)", |_| {

@@ -8,9 +8,10 @@ macro_rules! with_a_case {
     };
 }
 
-pub static RUNNER: Runner = Runner::new(
+pub static RUNNER: Runner = Runner::of_lines(
     &[
         ") ...",
+        ".test",
         "... ok",
         "... skipped",
         "... expected",
@@ -32,6 +33,8 @@ pub static RUNNER: Runner = Runner::new(
         line(with_a_case!(r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): ", r"(?:$| [\[(])"), |hit| {
             Event::CaseFailed(case(hit), None)
         }),
+        // The result of a case that has a docstring comes on the next line.
+        line(r"^(?<name>test\w*) \((?<class>\w+\.[\w.]+)\)$", |hit| Event::StartCase(case(hit))),
         line(r"^FAILED \((?:failures|errors|unexpected successes)=\d", tests_failed),
     ],
 );
