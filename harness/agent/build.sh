@@ -34,7 +34,8 @@ prune_cache() {
     use_job "$harness_id"
     # They are moved first, so that none is ever seen half removed.
     find "$harness_workdir/cache/" -maxdepth 1 ! -type l -mtime +30 \( -name 'build-*' -o -name 'mpi-*' \
-        -o -name 'git-*' -o -name 'sample-*' -o -name 'sha256-*' \) -exec mv {} "$here" \;
+        -o -name 'git-*' -o -name 'sample-*' -o -name 'sha256-*' -o -name 'apt-*' -o -name 'deb-*' -o -name conda \) \
+        -exec mv {} "$here" \;
     for entry in "$harness_workdir"/cache/????????????????????; do
         [ ! -L "$entry" ] || [ -e "$entry" ] || rm -f "$entry"
     done

@@ -165,6 +165,8 @@ discard_job() {
     # The supervisor may write its last file just as the folder goes.
     if [ -d "$here" ] || [ ! -d "$1" ]; then LC_ALL=C rm -rf "$job" || rm -rf "$job"; fi
     build=$harness_workdir/cache/build-$id
+    # shellcheck disable=SC2034 # for release_lock
+    [ ! -L "$build/unfinished" ] || { lock=$(readlink "$build/unfinished").lock && release_lock; }
     [ ! -d "$build" ] || [ -e "$build/published" ] || rm -rf "$build"
 }
 

@@ -143,8 +143,10 @@ reply_source() {
     [ ! -f "$1" ] || reply source "$(sed -n "$2p" "$1")"
 }
 
-# reply_function MODULE ADDRESS: the function at an address, and then its file and line.
-reply_function() {
-    part function
-    addr2line -f -e "$1" "$2" || DEBUGINFOD_URLS='' eu-addr2line -f -e "$1" "$2"
+# reply_functions MODULE SYSROOT ADDRESS: each function at an address, and below it its file and line.
+reply_functions() {
+    part functions
+    [ ! -e "$2$1" ] || set -- "$2$1" "$2" "$3"
+    DEBUGINFOD_URLS='' eu-addr2line -C -f -i --debuginfo-path=":.debug:$2/usr/lib/debug" -e "$1" "$3" ||
+        addr2line -C -f -i -e "$1" "$3"
 } 2>/dev/null

@@ -60,9 +60,10 @@ core_from_file() (
     set -- $glob $glob."$pid"
     core_keep "$@" && return 0
 
+    # Ranks share a folder, so it may be another rank's.
     for file; do
-        if core_describe "$file" | grep -q "^$pid emulator "; then
-            core_missing "The emulator wrote no core of $name, only one of itself; use a newer qemu-user or a real machine."
+        if core_is_recent "$file" && core_describe "$file" | grep -q " emulator "; then
+            core_missing "The emulator wrote no core of $name, only one of itself; use qemu-user 11 or later, or a real machine."
         fi
     done
     core_check_limit

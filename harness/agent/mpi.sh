@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154 # `id` and `job` are set in jobs.sh
-# Builds an MPI from its source. A launcher expects the same path on every node, so an install goes
+# Makes an MPI from its source or from packages. A launcher expects the same path on every node, so an install goes
 # straight to the prefix that its key names, under a lock, and counts only once `.ready` is in it.
 
 # hold_lock PATH: takes a lock until this job ends. The lock is a link to the job's own folder in the cache, which works
@@ -19,7 +19,14 @@ hold_lock() {
         fi
         rm -f "$build/trial"
     done
-    trap '! holds_lock || rm "$lock"' EXIT
+    trap release_lock EXIT
+}
+
+# An install that was begun under the lock and not published goes with it.
+release_lock() {
+    holds_lock || return 0
+    [ ! -L "$build/unfinished" ] || rm -rf "${lock%.lock}"
+    rm "$lock"
 }
 
 holds_lock() {
@@ -122,7 +129,7 @@ begin_mpi() {
     ! is_mpi_ready "$1" || { part ready && exit 0; }
     unset DESTDIR GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
     destination=$1
-    rm -rf "$1" && mkdir "$1" "$build/source" && cd "$build/source" || return
+    ln -s "$1" "$build/unfinished" && rm -rf "$1" && mkdir "$1" "$build/source" && cd "$build/source" || return
 }
 
 # unpack_tarball FILE SHA256
@@ -163,7 +170,6 @@ own_mpi_step() {
 # Blames the source. A build that ends badly without this call is blamed on the host or the network.
 fail_build() {
     reply failed "$(df -Pk "$build")"
-    ! holds_lock || rm -rf "$destination"
     exit 1
 }
 
@@ -173,7 +179,13 @@ publish_mpi() {
     holds_lock || ! echo "another run took this build over while the host stood still" || return
     # After a power cut, `.ready` must not be there without the files.
     sync -f "$destination" 2>/dev/null
-    true >"$destination/.ready"
+    rm "$build/unfinished" && true >"$destination/.ready"
+}
+
+# install_packages PREFIX SCRIPT: runs one of the scripts in packages/, beside the uploaded files.
+install_packages() {
+    begin_mpi "$1" && tar -xof "$job/upload" && printf %s "$2" >"$build/script" || return
+    sh -eu "$build/script" && publish_mpi
 }
 
 # pack_mpi PREFIX: makes a tar file of the install, for the other nodes of a cluster.

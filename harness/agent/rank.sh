@@ -186,7 +186,7 @@ instrument() {
         # For the guest's loader alone, not the emulator's.
         unset LD_PRELOAD
         QEMU_SET_ENV=${QEMU_SET_ENV:+$QEMU_SET_ENV,}${harness_preload:+LD_PRELOAD=$harness_preload,}
-        export QEMU_SET_ENV="${QEMU_SET_ENV}LD_DEBUG=reloc,LD_DEBUG_OUTPUT=$harness_record/loader"
+        export QEMU_SET_ENV="${QEMU_SET_ENV}HARNESS_EMULATED=1,LD_DEBUG=reloc,LD_DEBUG_OUTPUT=$harness_record/loader"
         return
     fi
     # Where core_pattern is a plain file name, the shim makes the core go to the rank's own folder.

@@ -169,7 +169,7 @@ static int left_finalize(int result)
 }
 
 struct place {
-    uintptr_t address;
+    uintptr_t address, load_address;
     const char *module;
 };
 
@@ -185,6 +185,7 @@ static int locate(struct dl_phdr_info *object, size_t size, void *argument)
         const ElfW(Phdr) *segment = &object->dlpi_phdr[index];
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz) {
             place->address = address;
+            place->load_address = object->dlpi_addr;
             place->module = *object->dlpi_name ? object->dlpi_name : executable;
             return 1;
         }
@@ -192,14 +193,38 @@ static int locate(struct dl_phdr_info *object, size_t size, void *argument)
     return 0;
 }
 
+static void record_place(const char *event, const struct place *place)
+{
+    record_event("%s %lx %lx %s", event, (unsigned long)place->address, (unsigned long)place->load_address,
+                 place->module);
+}
+
+void record_stack(uintptr_t counter)
+{
+    void *callers[64];
+    int count = backtrace ? backtrace(callers, sizeof callers / sizeof *callers) : 0, index = 0;
+    struct place place = {counter, 0, NULL};
+
+    if (!counter)
+        return;
+    record_event("stack");
+    while (index < count && (uintptr_t)callers[index] != counter)
+        index++;
+    do {
+        if (dl_iterate_phdr(locate, &place))
+            record_place("frame", &place);
+        place.address = ++index < count ? (uintptr_t)callers[index] - 1 : 0;
+    } while (place.address);
+}
+
 /* Fails for a call from the MPI's own libraries, such as its Fortran bindings. */
 static int record_caller(void *return_address)
 {
-    struct place place = {(uintptr_t)return_address - 1, NULL};
+    struct place place = {(uintptr_t)return_address - 1, 0, NULL};
 
     if (!dl_iterate_phdr(locate, &place) || (place.module != executable && has_file_name(place.module, "libmpi")))
         return 0;
-    record_event("caller %lx %s", (unsigned long)place.address, place.module);
+    record_place("caller", &place);
     return 1;
 }
 

@@ -25,6 +25,10 @@ PRIVATE int has_mpi(void);
  * either fits in a register. */
 PRIVATE int ask_communicator(const char *name, uintptr_t communicator);
 
+/* Records the calls that led to the instruction which a signal interrupted. A first call with 0 records
+ * nothing, and loads the unwinder, which a signal handler could not safely do. */
+PRIVATE void record_stack(uintptr_t counter);
+
 PRIVATE void watch_signals(void);
 /* The name of the fatal signal whose handler this thread is in, or NULL. */
 PRIVATE const char *signal_being_handled(void);

@@ -1,8 +1,11 @@
-/* The part of the PMPI shim that deals with fatal signals. It does two things:
+/* The part of the PMPI shim that deals with fatal signals. It does these things:
  *
  * - Ranks share a working directory, where cores that are all named `core` would replace each other. So
  *   a rank that is about to dump core first moves to the folder that HARNESS_CORES names.
  * - A handler may exit in place of dying. The signal that it was handling is then still known.
+ * - qemu-user before 11 writes no core of a RISC-V program, so such a rank records its own stack.
+ * - On POWER, qemu-user 7.2 enters a handler in a way that crashes GCC's unwinder. That second fault would hide the
+ *   first in the core, so a handler's request for a backtrace gets an empty one.
  *
  * The program sees the dispositions that it set itself, and no frame of this file is in a core's stack.
  */
@@ -42,6 +45,20 @@ static struct {
 } caught;
 
 static const char *core_folder;
+static int records_stack;
+
+/* A handler that raises its signal again must not replace the stack of the fault. */
+static void note_stack(const siginfo_t *info, void *context)
+{
+#ifdef __riscv
+    static int has_one;
+
+    if (records_stack && (!has_one || info->si_code > 0 || info->si_pid != getpid()))
+        record_stack(((ucontext_t *)context)->uc_mcontext.__gregs[REG_PC]);
+    has_one = 1;
+#endif
+    (void)info, (void)context;
+}
 
 static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
@@ -73,7 +90,7 @@ static struct watched *find_watched(int number)
 
 static void enter_core_folder(void)
 {
-    int result = chdir(core_folder);
+    int result = core_folder ? chdir(core_folder) : 0;
     (void)result;
 }
 
@@ -83,7 +100,7 @@ static void dump_core(int number, siginfo_t *info, void *context)
     struct sigaction by_default;
     int faults_again = info->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
 
-    (void)context;
+    note_stack(info, context);
 #ifndef __s390__
     faults_again |= info->si_code > 0 && (number == SIGILL || number == SIGFPE);
 #endif
@@ -98,15 +115,16 @@ static void replace_default(int number)
 {
     struct sigaction action;
 
-    if (!core_folder || real_sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL)
+    if ((!core_folder && !records_stack) || real_sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL)
         return;
     action.sa_sigaction = dump_core;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     real_sigaction(number, &action, NULL);
 }
 
-__attribute__((noinline)) static const struct sigaction *note_signal(int number, const siginfo_t *info)
+__attribute__((noinline)) static const struct sigaction *note_signal(int number, const siginfo_t *info, void *context)
 {
+    note_stack(info, context);
     /* A garbage collector may handle the same signal all the time. */
     if (caught.signal != find_watched(number))
         record_event("handling %s", find_watched(number)->name);
@@ -126,7 +144,7 @@ __attribute__((optimize("O2")))
 #endif
 static void noting_signal_handler(int number, siginfo_t *info, void *context)
 {
-    note_signal(number, info)->sa_sigaction(number, info, context);
+    note_signal(number, info, context)->sa_sigaction(number, info, context);
 }
 
 int sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -201,13 +219,39 @@ int raise(int number)
     return real_raise(number);
 }
 
+#ifdef __powerpc64__
+static int would_crash_the_unwinder(void)
+{
+    return getenv("HARNESS_EMULATED") && signal_being_handled();
+}
+
+int backtrace(void **addresses, int most)
+{
+    return would_crash_the_unwinder() ? 0 : CALL_NEXT((void **, int), (addresses, most));
+}
+
+int _Unwind_Backtrace(void *callback, void *argument)
+{
+    enum { END_OF_STACK = 5 };
+
+    return would_crash_the_unwinder() ? END_OF_STACK : CALL_NEXT((void *, void *), (callback, argument));
+}
+#endif
+
 void watch_signals(void)
 {
     static char stack[256 * 1024];
     stack_t alternate;
     size_t index;
 
-    if (core_folder || (core_folder = getenv("HARNESS_CORES")) == NULL)
+    if (core_folder || records_stack)
+        return;
+    core_folder = getenv("HARNESS_CORES");
+#ifdef __riscv
+    if ((records_stack = getenv("HARNESS_EMULATED") != NULL))
+        record_stack(0);
+#endif
+    if (!core_folder && !records_stack)
         return;
     /* A stack that has overflowed has no room for a handler. */
     if (sigaltstack(NULL, &alternate) == 0 && (alternate.ss_flags & SS_DISABLE)) {

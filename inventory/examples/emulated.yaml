@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../schemas/inventory.json
-# One x86_64 runner that also tests i386 and s390x. lab/recipes/foreign-mpi makes such installs from
-# Debian's packages. `arch` and `bits` choose among them by what their binaries are.
+# One x86_64 runner that also tests its own builds for i386 and s390x. `arch` and `bits` choose among them by what
+# their binaries are. For Debian's packages, debian-ports.yaml is shorter.
 hosts:
   runner:
     local: true

@@ -41,5 +41,5 @@ conda_obstacle() {
 
 # The quickstart and the whole lab share this part, so they must ask for it in the same words.
 build_mvapich() {
-    build mvapich conda mvapich=4.1
+    build mvapich packages '{conda: mvapich=4.1}'
 }

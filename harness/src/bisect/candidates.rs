@@ -7,10 +7,11 @@ use crate::bisect::{self, Candidate, Direction, release_order};
 use crate::config::scenario::names_install;
 use crate::engine::{CheckedInputs, Event, Listener};
 use crate::hosts::remote;
-use crate::hosts::survey::{BuildMode, Commit, History, HostSession, Mirror};
+use crate::hosts::survey::{BuildMode, Commit, History, HostSession, Mirror, conda_versions};
 use crate::model::{Inputs, Install, InstallFacts, Repetition, Source, Verdict};
 use crate::mpi;
 use crate::plan::{Case, Readiness};
+use crate::support::text::counted;
 use crate::support::values::unknown;
 
 const ATTEMPTS_AT_THE_ENDS: u32 = 10;
@@ -28,7 +29,7 @@ pub struct Request {
 /// The builds among which a bisection searches.
 pub struct Candidates {
     pub builds: Vec<Candidate>,
-    /// `None` unless the builds are commits.
+    /// `None` unless the builds are one install's commits or versions.
     pub repository: Option<Repository>,
     /// The direction that `--good` and `--bad` imply.
     pub expected: Option<Direction>,
@@ -36,7 +37,7 @@ pub struct Candidates {
     pub inputs: Inputs,
 }
 
-/// An install with `build.git`, and a host that can read its history.
+/// An install with `build.git` or `packages.conda`, and a host that can read its history.
 pub struct Repository {
     pub install: Install,
     session: usize,
@@ -64,18 +65,33 @@ pub async fn choose(
     let default = (own.repeat.is_none() && own.duration.is_none()).then_some(ATTEMPTS_AT_THE_ENDS);
     inputs.repetition.repeat = request.repeat.or(default);
 
-    let Some((good, bad)) = &request.range else {
-        let builds = ordered(&request.mpi, &installs)?;
-        if let Some(warning) = newest_first(&builds, &installs) {
-            listener(Event::Notice(&warning));
-        }
-        return Ok(Candidates { builds, repository: None, expected: None, inputs });
+    let repository = match &request.range {
+        Some(_) => Repository::among(&request.mpi, &installs)?,
+        None => match &ordered(&request.mpi, &installs)?[..] {
+            [only] => Repository::of_conda(&only.name, &installs)?,
+            builds => {
+                if let Some(warning) = newest_first(builds, &installs) {
+                    listener(Event::Notice(&warning));
+                }
+                return Ok(Candidates {
+                    builds: builds.to_vec(),
+                    repository: None,
+                    expected: None,
+                    inputs,
+                });
+            }
+        },
     };
-    let repository = Repository::among(&request.mpi, &installs)?;
     let (name, host) = (&repository.install.name, &sessions[repository.session].entry.name);
     listener(Event::Notice(&format!("Reading the history of {name} on {host}")));
-    let (builds, expected) = repository.range(sessions, good, bad).await?;
-    Ok(Candidates { builds, repository: Some(repository), expected: Some(expected), inputs })
+    let (builds, expected) = match &request.range {
+        Some((good, bad)) if repository.has_commits() => {
+            let (builds, expected) = repository.range(sessions, good, bad).await?;
+            (builds, Some(expected))
+        }
+        ends => repository.versions(sessions, ends.as_ref()).await?,
+    };
+    Ok(Candidates { builds, repository: Some(repository), expected, inputs })
 }
 
 /// The installs for which the scenario has cases, each with the first session that has it.
@@ -116,9 +132,6 @@ fn ordered(wanted: &[String], installs: &[(usize, InstallFacts)]) -> Result<Vec<
         chosen.extend(by_version(named(name, &all)?));
     }
     let names = chosen.iter().map(|install| &install.name).unique().collect_vec();
-    if let [only] = names[..] {
-        bail!("there is only {only}; a bisection needs two installs or more, or --good and --bad");
-    }
     let candidate = |name: &String| Candidate { name: name.clone(), ..Candidate::default() };
     Ok(names.into_iter().map(candidate).collect())
 }
@@ -170,21 +183,65 @@ fn by_version(mut installs: Vec<&InstallFacts>) -> Vec<&InstallFacts> {
 
 impl Repository {
     fn among(wanted: &[String], installs: &[(usize, InstallFacts)]) -> Result<Self> {
-        let from_git = installs.iter().filter(|(_, install)| {
+        let with_history = installs.iter().filter(|(_, install)| {
             let source = install.entry.build.as_ref().map(|build| &build.source);
             let is_named = wanted.iter().any(|name| names_install(name, &install.name));
-            matches!(source, Some(Source::Git { .. })) && (wanted.is_empty() || is_named)
+            (matches!(source, Some(Source::Git { .. })) || is_from_conda(install))
+                && (wanted.is_empty() || is_named)
         });
-        match from_git.collect_vec()[..] {
+        match with_history.collect_vec()[..] {
             [(session, install)] => Ok(Self { install: install.entry.clone(), session: *session }),
             [] => bail!(
-                "--good and --bad need an install with `build.git`, which the scenario and --mpi allow"
+                "--good and --bad need an install with `build.git` or `packages.conda`, which the scenario and --mpi allow"
             ),
             ref several => bail!(
                 "choose one of {} with --mpi",
                 several.iter().map(|(_, install)| &install.name).join(", ")
             ),
         }
+    }
+
+    fn of_conda(only: &str, installs: &[(usize, InstallFacts)]) -> Result<Self> {
+        let found = installs.iter().find(|(_, it)| it.name == only && is_from_conda(it));
+        let (session, install) = found.with_context(|| {
+            format!(
+                "there is only {only}; a bisection needs two installs or more, or --good and --bad"
+            )
+        })?;
+        Ok(Self { install: install.entry.clone(), session: *session })
+    }
+
+    pub fn has_commits(&self) -> bool {
+        self.install.packages().is_none()
+    }
+
+    /// The versions that the install's conda specification allows, oldest first, between `ends` if those are given.
+    async fn versions(
+        &self,
+        sessions: &[HostSession],
+        ends: Option<&(String, String)>,
+    ) -> Result<(Vec<Candidate>, Option<Direction>)> {
+        let connection = sessions[self.session].connection().await?;
+        let mut expected = None;
+        let mut versions = conda_versions(&connection, &self.install).await?;
+        versions.sort_by_cached_key(|version| release_order(version));
+        if let Some((good, bad)) = ends {
+            let place = |end: &str| {
+                let missing = || unknown("version", end, versions.iter().map(String::as_str));
+                versions.iter().position(|version| version == end).with_context(missing)
+            };
+            let (good, bad) = (place(good)?, place(bad)?);
+            expected = Some(if good < bad { Direction::Regression } else { Direction::Fix });
+            versions = versions[good.min(bad)..=good.max(bad)].to_vec();
+        }
+        if versions.len() < 2 {
+            let (name, found) = (&self.install.name, counted(versions.len(), "version"));
+            bail!(
+                "{name} allows {found}; a bisection needs two or more, as in `conda: openmpi=4.1.*`"
+            );
+        }
+        let builds = versions.into_iter().map(|name| Candidate { name, ..Candidate::default() });
+        Ok((builds.collect(), expected))
     }
 
     async fn range(
@@ -231,6 +288,10 @@ impl Repository {
         let History { base, lines: [_, branch] } = mirror.history(trunk, tip).await?;
         Ok([base].into_iter().chain(branch).map(candidate).collect())
     }
+}
+
+fn is_from_conda(install: &InstallFacts) -> bool {
+    install.entry.packages().is_some_and(|packages| packages.conda_name().is_some())
 }
 
 fn candidate(Commit { hash, parents, subject }: Commit) -> Candidate {

@@ -91,7 +91,7 @@ impl<'a> Driver<'a> {
                 (trial.result, trial.reason) = (TrialResult::Untestable, reason.clone());
             }
             match end {
-                _ if left < 2 || self.repository.is_some() => {
+                _ if left < 2 || self.repository.as_ref().is_some_and(Repository::has_commits) => {
                     return Ok(Some(Ending::Untestable { build, reason }));
                 }
                 End::Older => older = self.try_an_end(0).await?,

@@ -36,10 +36,10 @@ pub struct Bisection {
     pub ending: Option<Ending>,
 }
 
-/// One build to search: an install, or a commit.
+/// One build to search: an install, a commit, or a version of a package.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Candidate {
-    /// The install's name, or the commit's whole hash.
+    /// The install's name, the commit's whole hash, or the version.
     pub name: String,
     /// The commit's subject line.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -17,7 +17,7 @@ use crate::hosts::survey::HostSession;
 use crate::model::Filter;
 use crate::support::values;
 
-/// Find the first MPI build that fails, or the first that is fixed, among installs or in a git range
+/// Find the first MPI build that fails, or the first that is fixed, among installs, conda versions or commits
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   harness bisect scenarios/knem.yaml --mpi 'openmpi-4*' --only program=osu_bw
@@ -36,13 +36,13 @@ pub struct Bisect {
     #[command(flatten)]
     sources: BenchmarksArgument,
     /// Installs, oldest first; a family or a glob gives its own by version.
-    /// For a git range, the install to build [default: the scenario's]
+    /// One install with `build.git` or `packages.conda` gives its own history [default: the scenario's]
     #[arg(long, value_name = "INSTALL", value_delimiter = ',')]
     mpi: Vec<String>,
-    /// The end of a git range that passes. It may be the newer one
+    /// The commit or conda version that passes. It may be the newer one
     #[arg(long, value_name = "REVISION", requires = "bad", value_parser = inventory::revision)]
     good: Option<String>,
-    /// The end that fails
+    /// The one that fails
     #[arg(long, value_name = "REVISION", requires = "good", value_parser = inventory::revision)]
     bad: Option<String>,
     /// Attempts at each end, which must show the failure

@@ -17,6 +17,7 @@ macro_rules! starters {
 
 const STARTERS: &[(&str, &str)] = starters![
     "inventory/hosts.yaml",
+    "inventory/examples/debian-ports.yaml",
     "inventory/examples/sparc64-alignment.yaml",
     "inventory/examples/knem.yaml",
     "inventory/examples/mx-32bit.yaml",

@@ -63,6 +63,9 @@ pub struct Run {
     /// Build every program and MPI again, whatever the hosts have cached
     #[arg(long, conflicts_with = "resume")]
     rebuild: bool,
+    /// Take the newest packages for the installs that have `packages`, whatever the hosts have cached
+    #[arg(long, conflicts_with = "resume")]
+    refresh: bool,
     /// Run what an interrupted run left undone, into the same folder
     #[arg(long, value_name = "RUN", conflicts_with_all = ["scenarios", "inventory", "only", "require", "revision", "benchmarks", "shard", "out", "repeat", "duration", "until_failure", "known", "baseline", "new_only", "failed"])]
     resume: Option<Utf8PathBuf>,
@@ -125,6 +128,7 @@ impl Run {
         let inputs = Inputs {
             repetition: Repetition { repeat, duration, until_failure },
             baseline: self.baseline.as_deref().map(|run| Input::at(&store::lasting_name(run))),
+            refresh: self.refresh.then(|| jiff::Timestamp::now().as_millisecond()),
             rebuild: self.rebuild.then(|| jiff::Timestamp::now().as_millisecond()),
             new_only: self.new_only,
             known: self.known.as_deref().map(Input::at),

@@ -68,6 +68,20 @@ pub fn is_core_header(header: &[u8]) -> bool {
     )
 }
 
+/// The path that a debug file gives for the file that it shares with others.
+pub fn debug_alt_link(file: &[u8]) -> Option<String> {
+    fn link<Header: object::read::elf::FileHeader>(file: &[u8]) -> Option<String> {
+        use object::read::elf::SectionHeader;
+        let header = Header::parse(file).ok()?;
+        let order = header.endian().ok()?;
+        let sections = header.sections(order, file).ok()?;
+        let (_, section) = sections.section_by_name(order, b".gnu_debugaltlink")?;
+        section.data(order, file).ok().map(text)
+    }
+    link::<elf::FileHeader64<object::Endianness>>(file)
+        .or_else(|| link::<elf::FileHeader32<object::Endianness>>(file))
+}
+
 /// The GNU build id of a program or library, in hex. Its first page is enough.
 pub fn build_id(file: &[u8]) -> Option<String> {
     let layout = Layout::read(&mut &*file).ok()?;

@@ -1,7 +1,11 @@
 //! Reads what the PMPI shim, `agent/shim.c`, recorded inside one rank.
 
+use itertools::Itertools;
+
 use crate::model::Phase;
 use crate::mpi::Traffic;
+
+const MOST_FRAMES: usize = 64;
 
 /// The shim's record of one MPI process.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,8 +21,10 @@ pub struct ShimRecord {
     pub traffic: Option<Traffic>,
     /// The code given to `MPI_Abort`.
     pub abort: Option<i32>,
-    /// The file that holds the call of `MPI_Abort`, and the call's address in that file.
-    pub abort_caller: Option<(String, u64)>,
+    /// The call of `MPI_Abort`.
+    pub abort_caller: Option<CodeAddress>,
+    /// Its stack at a fatal signal, innermost first, where its emulator may write no core.
+    pub stack: Vec<CodeAddress>,
     /// It called `exit`, `exec` or a variant of those, so no signal ended it.
     pub exited: bool,
     /// What it exited with, or else 0.
@@ -33,6 +39,30 @@ pub struct ShimRecord {
     pub shared_file: Option<String>,
     /// A file that `MPI_File_open` was to create, and could not.
     pub file_not_created: Option<String>,
+}
+
+/// A place in a program or a library.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CodeAddress {
+    pub path: String,
+    pub in_file: u64,
+    pub load_address: u64,
+}
+
+impl CodeAddress {
+    fn parse(details: &str) -> Option<Self> {
+        let (in_file, load_address, path) = details.splitn(3, ' ').collect_tuple()?;
+        let number = |text| u64::from_str_radix(text, 16).ok();
+        Some(Self {
+            path: path.into(),
+            in_file: number(in_file)?,
+            load_address: number(load_address)?,
+        })
+    }
+
+    pub fn in_memory(&self) -> u64 {
+        self.load_address.saturating_add(self.in_file)
+    }
 }
 
 impl ShimRecord {
@@ -83,9 +113,11 @@ impl ShimRecord {
             ("finalized", _) => self.phase = Some(Phase::Exit),
             ("abort", _) => self.abort = self.abort.or(details.parse().ok()),
             ("caller", _) if self.abort_caller.is_none() => {
-                self.abort_caller = details.split_once(' ').and_then(|(address, path)| {
-                    Some((path.to_owned(), u64::from_str_radix(address, 16).ok()?))
-                });
+                self.abort_caller = CodeAddress::parse(details);
+            }
+            ("stack", _) => self.stack.clear(),
+            ("frame", _) if self.stack.len() < MOST_FRAMES => {
+                self.stack.extend(CodeAddress::parse(details))
             }
             ("shared-file", _) => self.shared_file = Some(details.to_owned()),
             ("not-created", _) => self.file_not_created = Some(details.to_owned()),

@@ -1,4 +1,4 @@
-//! For MPIs that are built from source: applies `--revision`, and stores the log of a failed build.
+//! For MPIs that are made from source or packages: applies `--revision`, and stores the log of a failed build.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use itertools::Itertools;
 
 use crate::config::inventory::{self, Inventory};
-use crate::model::{Revision, Source};
+use crate::model::{Archive, Packages, Revision, Source};
 use crate::plan::Case;
 use crate::scrub::Mask;
 use crate::support::text::printable;
@@ -20,17 +20,28 @@ pub fn choose_revision(inventory: &mut Inventory, choice: &Revision) -> anyhow::
         inventory::revision(&choice.revision).map_err(|why| anyhow!(why)).with_context(context)?;
     let mut known = Vec::new();
     for install in inventory.hosts.iter_mut().flat_map(|host| host.installs.iter_mut().flatten()) {
-        if let Some(Source::Git { revision, .. }) =
-            install.build.as_mut().map(|build| &mut build.source)
-        {
-            known.push(install.name.as_str());
-            if install.name.eq_ignore_ascii_case(name) {
-                revision.clone_from(&chosen);
-            }
+        let conda = install.packages().and_then(Packages::conda_name);
+        let conda = conda.map(|package| format!("{package}=={chosen}"));
+        let (revision, wanted) =
+            match (install.build.as_mut().map(|build| &mut build.source), conda) {
+                (Some(Source::Git { revision, .. }), _) => (revision, chosen.clone()),
+                (
+                    Some(Source::Packages(Packages { archive: Archive::Conda(own), .. })),
+                    Some(exact),
+                ) => (own, exact),
+                _ => continue,
+            };
+        known.push(install.name.as_str());
+        if install.name.eq_ignore_ascii_case(name) {
+            *revision = wanted;
         }
     }
     if !known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-        let why = unknown("install with `build.git`", name, known.into_iter().unique());
+        let why = unknown(
+            "install with `build.git` or `packages.conda`",
+            name,
+            known.into_iter().unique(),
+        );
         bail!("{}: {why}", context());
     }
     Ok(())

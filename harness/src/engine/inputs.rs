@@ -26,6 +26,7 @@ pub struct CheckedInputs {
     hosts: HashSet<String>,
     earlier_builds: Vec<Arc<InstallFacts>>,
     rebuild: Option<i64>,
+    refresh: Option<i64>,
 }
 
 impl CheckedInputs {
@@ -98,6 +99,7 @@ impl CheckedInputs {
             hosts,
             earlier_builds: inputs.builds.clone(),
             rebuild: inputs.rebuild,
+            refresh: inputs.refresh,
         })
     }
 
@@ -133,8 +135,9 @@ impl CheckedInputs {
         let installs = plan::builds_in_use(&plan.cases, inventory);
         let (earlier, tell) = (&self.earlier_builds, &|line: &str| listener(Event::Notice(line)));
         survey::warnings(inventory, sessions).iter().for_each(|warning| tell(warning));
-        let rebuild = self.rebuild;
-        let order = BuildRequest { inventory, installs, mode, rebuild, wants, earlier, tell };
+        let (rebuild, refresh) = (self.rebuild, self.refresh);
+        let order =
+            BuildRequest { inventory, installs, mode, rebuild, refresh, wants, earlier, tell };
         if !order.installs.is_empty() {
             survey::provide(sessions, &order).await;
             plan = self.plan_with_what_is_there(sessions, wants).await?;

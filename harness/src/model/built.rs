@@ -1,28 +1,34 @@
-//! What a run records of an MPI that is built from source.
+//! What a run records of an MPI that is built from source or made from packages.
 
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use regex::regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Source, SourceBuild};
+use super::{Package, PackageOrigin, Source, SourceBuild};
+use crate::support::text::without_credentials;
 
 /// The source and the outcome of one build of an MPI.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Built {
     pub state: BuildState,
-    /// The tarball's path, or the repository's address without a user or a password.
+    /// The tarball's path, the repository's address without a user or a password, or whose packages they are.
     pub source: String,
     /// As it was given.
     pub revision: Option<String>,
     pub commit: Option<String>,
-    /// Of the tarball.
+    /// Of the tarball, or of the list of packages.
     pub sha256: Option<String>,
     pub configure: Vec<String>,
     pub steps: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Package>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_packages: bool,
     /// The host that built it, or had it in its cache. Other nodes have a copy.
     pub host: Option<String>,
     pub prefix: Option<String>,
@@ -61,13 +67,36 @@ impl Built {
             Source::Git { repository, revision } => {
                 (without_credentials(repository), Some(revision.clone()))
             }
+            Source::Packages(packages) => (packages.to_string(), None),
         };
         let (configure, steps) = (build.configure.clone(), build.steps.clone());
-        Self { source, revision, configure, steps, ..Self::default() }
+        let from_packages = matches!(build.source, Source::Packages(_));
+        Self { source, revision, configure, steps, from_packages, ..Self::default() }
     }
 
     pub fn is_ready(&self) -> bool {
         matches!(self.state, BuildState::Built | BuildState::Cached)
+    }
+
+    /// The packages that a release is about: the MPI's own, and the user's.
+    pub fn main_packages(&self) -> impl Iterator<Item = &Package> {
+        let is_main = |it: &&Package| it.origin == PackageOrigin::File || it.is_of_an_mpi();
+        self.packages.iter().filter(is_main)
+    }
+
+    pub fn has_debug_packages(&self) -> bool {
+        self.packages.iter().any(|package| package.name.ends_with("-dbgsym"))
+    }
+
+    /// A sentence, if Debian's debug symbols of the MPI's library are not among its packages.
+    pub fn lack_of_debug_symbols(&self) -> Option<String> {
+        let has = |name: String| self.packages.iter().any(|package| package.name == name);
+        let is_library = |name: &&str| regex!(r"^lib(mpich|openmpi)\d+(t64)?$").is_match(name);
+        let mut libraries = self.packages.iter().map(|it| it.name.as_str()).filter(is_library);
+        let name = libraries.find(|name| !has(format!("{name}-dbgsym")))?;
+        Some(format!(
+            "neither the archive nor `files` has {name}-dbgsym, so frames inside the MPI have no lines"
+        ))
     }
 
     /// The commit or the checksum.
@@ -79,6 +108,9 @@ impl Built {
 impl fmt::Display for Built {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.source)?;
+        if self.main_packages().next().is_some() {
+            return write!(f, ": {}", self.main_packages().join(", "));
+        }
         match (&self.revision, self.content()) {
             (Some(name), Some(commit)) if commit.starts_with(name) => write!(f, " at {commit:.12}"),
             (Some(name), Some(commit)) => write!(f, " at {name} ({commit:.12})"),
@@ -86,22 +118,5 @@ impl fmt::Display for Built {
             (None, Some(checksum)) => write!(f, " (SHA-256 {checksum:.12})"),
             (None, None) => Ok(()),
         }
-    }
-}
-
-pub fn without_credentials(text: &str) -> String {
-    regex!(r"(https?://)[^/\s]*@").replace_all(text, "$1").into_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_token_in_an_address_is_not_recorded() {
-        assert_eq!(
-            without_credentials("https://ci:s3@t@example.org/a@b"),
-            "https://example.org/a@b"
-        );
     }
 }

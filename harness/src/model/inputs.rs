@@ -43,6 +43,9 @@ pub struct Inputs {
     /// With `--rebuild`: the name under which the hosts know this run's builds from older ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rebuild: Option<i64>,
+    /// With `--refresh`: the name under which the hosts know this run's packages from older ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh: Option<i64>,
     /// The MPIs that the run built, where these inputs are a stored run's.
     #[serde(skip)]
     pub builds: Vec<Arc<InstallFacts>>,

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
+use super::Packages;
+
 /// How to reach one MPI on a host. What is left out is found there.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Install {
     pub name: String,
-    /// Its source, if the host is to build it. Its prefix is then known only once it is built.
+    /// Its source or its packages, if the host is to make it. Its prefix is then known only once it is made.
     pub build: Option<SourceBuild>,
     pub prefix: Option<String>,
     pub setup: Option<String>,
@@ -21,6 +23,9 @@ pub struct Install {
     pub benchmark_sources: Vec<BenchmarkSource>,
     pub emulator: Vec<String>,
     pub sysroot: Option<String>,
+    /// The folder of its own C library and debug files, if it has such and needs no emulator. Its programs must name
+    /// the link `loader` there, and run with the variables that its file `environment` exports.
+    pub native_root: Option<String>,
     pub env: Vec<(String, String)>,
     /// The host and install that compile for this one.
     pub build_with: Option<(String, String)>,
@@ -34,7 +39,7 @@ pub struct BenchmarkSource {
     pub steps: Vec<String>,
 }
 
-/// An install's `build`: how a host builds the MPI from source.
+/// An install's `build` or `packages`: how a host makes the MPI.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceBuild {
     pub source: Source,
@@ -55,9 +60,17 @@ pub enum Source {
         repository: String,
         revision: String,
     },
+    Packages(Packages),
 }
 
 impl Install {
+    pub fn packages(&self) -> Option<&Packages> {
+        match &self.build.as_ref()?.source {
+            Source::Packages(packages) => Some(packages),
+            _ => None,
+        }
+    }
+
     pub fn is_emulated(&self) -> bool {
         !self.emulator.is_empty()
     }

@@ -35,6 +35,7 @@ mod install_entry;
 mod install_facts;
 mod known_issue;
 mod measurement;
+mod packages;
 mod rate;
 mod settings;
 mod shard;
@@ -42,7 +43,7 @@ mod target;
 mod timing;
 mod verdict;
 
-pub use built::{BuildState, Built, without_credentials};
+pub use built::{BuildState, Built};
 pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram};
 pub use devices::{Access, Devices, InfinibandPort};
 pub use failure::{Failure, FailureKind, Frame, Phase, StackGroup};
@@ -52,6 +53,9 @@ pub use install_entry::{BenchmarkSource, Install, Source, SourceBuild};
 pub use install_facts::{Binary, Folders, Found, InstallFacts, Library, MpiBuild, Origin, Sample};
 pub use known_issue::KnownIssue;
 pub use measurement::{Better, Measurement};
+pub use packages::{
+    Archive, DEBIAN_PORTS, DebianPackages, DebianPort, Package, PackageOrigin, Packages,
+};
 pub use rate::Rate;
 pub use settings::{Margins, Params, Repetition, Side};
 pub use shard::Shard;

@@ -67,6 +67,10 @@ pub(super) fn restrict(
         allowed.extend(PLAIN_MEMORY.into_iter().chain(single_copy));
     }
     draft.env("UCX_TLS", &allowed.join(","));
+    // qemu-user gives UCX no clock rate on POWER, and the kernel refuses the keep-alive interval that results.
+    if draft.job.emulated && allowed.contains(&"tcp") {
+        draft.env("UCX_TCP_KEEPIDLE", "inf");
+    }
 }
 
 pub(super) fn avoid_single_copy(draft: &mut LaunchBuilder) {

@@ -229,6 +229,17 @@ fn building_for(
         ));
     }
     made.flags.extend(recipe::loader_flags(&built, &run));
+    // A C library works only with its own loader.
+    match (&install.entry.native_root, &builder.entry.native_root) {
+        (Some(root), _) => {
+            made.flags.push(format!("-Wl,-dynamic-linker,{root}/loader,--disable-new-dtags"))
+        }
+        (None, Some(_)) => {
+            let advice = format!("make {runner} from Debian's `packages` too");
+            return Err(format!("programs built with {name} need its own C library ({advice})"));
+        }
+        (None, None) => {}
+    }
     Ok(made)
 }
 

@@ -1,4 +1,4 @@
-//! Cases whose MPI is built from source and is not there: not yet, or because the build failed.
+//! Cases whose MPI is made from source or packages and is not there: not yet, or because the build failed.
 
 use std::sync::Arc;
 
@@ -41,14 +41,15 @@ pub(super) fn obstacle(
         return Some((Verdict::Error, at_different_paths(name, &builds)?, None));
     };
     let why = host.install(name)?.error.as_deref().unwrap_or_default();
+    let make = if built.from_packages { "install" } else { "build" };
     let (verdict, reason) = match built.state {
         BuildState::Failed => {
             (Verdict::Failed, format!("{name} would not build on {}: {why}", built.host.as_ref()?))
         }
         BuildState::Error => {
-            (Verdict::Error, format!("cannot build {name} for {}: {why}", host.name))
+            (Verdict::Error, format!("cannot {make} {name} for {}: {why}", host.name))
         }
-        _ => (Verdict::Error, format!("a run first builds {name} from {built}")),
+        _ => (Verdict::Error, format!("a run first {make}s {name} from {built}")),
     };
     let (hosts, install, built) = (place.hosts.clone(), name.to_owned(), built.clone());
     Some((verdict, reason, Some(Arc::new(Unbuilt { hosts, install, built, families, arch }))))

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::observation::{Observation, TestedLibrary};
+use crate::model::{Package, PackageOrigin};
 
 /// The candidate or the last release, as a sign-off shows it.
 #[derive(Clone, Debug, Serialize)]
@@ -17,7 +18,14 @@ pub struct BuildDescription {
 
 impl BuildDescription {
     /// `cases` ran with this build, or were to. `None` if nothing identifies it.
-    pub fn new(libraries: Vec<TestedLibrary>, cases: &[&Observation]) -> Option<Self> {
+    pub fn new(mut libraries: Vec<TestedLibrary>, cases: &[&Observation]) -> Option<Self> {
+        // Two sets of packages may have the same library, and differ in their launcher.
+        for library in &mut libraries {
+            let installed = cases.iter().flat_map(|case| &case.installed);
+            let same = installed.filter(|other| other.sha256 == library.sha256);
+            let packages = same.flat_map(|other| &other.packages);
+            library.packages = packages.unique_by(|package| &package.sha256).cloned().collect();
+        }
         let release = libraries.iter().map(TestedLibrary::release).unique().join(" and ");
         let present = cases.iter().filter(|case| case.port.is_some());
         let installs = present.filter_map(|case| case.params.get("mpi")).unique().cloned();
@@ -41,11 +49,17 @@ impl BuildDescription {
 
     /// All that identifies it, in aligned lines.
     pub fn lines(&self) -> Vec<String> {
-        let line = |library: &TestedLibrary| {
+        let lines = |library: &TestedLibrary| {
             let checksum = library.sha256.as_deref().unwrap_or_default();
             let (port, release) = (library.port.to_string(), library.release());
-            format!("{port:<8} {release}  {checksum}  {}", library.path)
+            let packages = library.packages.iter().map(|package| {
+                let Package { name, version, sha256, origin } = package;
+                let own = if *origin == PackageOrigin::File { ", from `files`" } else { "" };
+                format!("{:8} package {name} {version}{own}  {sha256}", "")
+            });
+            let own = format!("{port:<8} {release}  {checksum}  {}", library.path);
+            [own].into_iter().chain(packages).collect_vec()
         };
-        self.libraries.iter().map(line).collect()
+        self.libraries.iter().flat_map(lines).collect()
     }
 }

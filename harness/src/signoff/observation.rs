@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::compare::Signatures;
 use crate::config::policy::{Exception, Port, Weakness};
 use crate::config::scenario::Subject;
-use crate::model::{Inputs, Params, PerfOutcome, Timing, Verdict};
+use crate::model::{Inputs, Package, Params, PerfOutcome, Timing, Verdict};
 
 /// A run that was given to the sign-off.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -109,6 +109,9 @@ pub struct TestedLibrary {
     pub path: String,
     pub family: Option<String>,
     pub version: Option<String>,
+    /// The MPI's packages and the user's own, if its install was made from packages.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Package>,
 }
 
 impl Observation {

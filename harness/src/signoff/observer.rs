@@ -127,6 +127,12 @@ fn tested(library: &Library, target: Target, install: Option<&Arc<InstallFacts>>
         path: library.path.clone(),
         family: install.map(|install| install.build.family.clone()),
         version: install.and_then(|install| install.build.version.clone()),
+        packages: install
+            .iter()
+            .flat_map(|it| &it.built)
+            .flat_map(|built| built.main_packages())
+            .cloned()
+            .collect(),
     }
 }
 

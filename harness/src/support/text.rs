@@ -49,3 +49,21 @@ pub fn in_prose(items: &[String], conjunction: &str) -> String {
         _ => items.concat(),
     }
 }
+
+/// The text with no user or password in its web addresses.
+pub fn without_credentials(text: &str) -> String {
+    regex::regex!(r"(https?://)[^/\s]*@").replace_all(text, "$1").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_in_an_address_is_not_recorded() {
+        assert_eq!(
+            without_credentials("https://ci:s3@t@example.org/a@b"),
+            "https://example.org/a@b"
+        );
+    }
+}

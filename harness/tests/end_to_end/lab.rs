@@ -102,7 +102,11 @@ pub fn hanging(limit: &str) -> Value {
 impl Lab {
     /// With no inventory yet.
     pub fn empty() -> Self {
-        let guard = tempfile::Builder::new().prefix("harness-test-").tempdir().unwrap();
+        Self::empty_in(std::env::temp_dir())
+    }
+
+    pub fn empty_in(folder: impl AsRef<std::path::Path>) -> Self {
+        let guard = tempfile::Builder::new().prefix("harness-test-").tempdir_in(folder).unwrap();
         Self { folder: guard.path().to_owned().try_into().unwrap(), scratch: Arc::new(guard) }
     }
 

@@ -30,6 +30,7 @@ mod editors;
 mod files;
 mod five_bugs;
 mod forensics;
+mod from_packages;
 mod gate;
 mod guests;
 mod host_lists;

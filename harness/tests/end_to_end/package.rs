@@ -71,7 +71,7 @@ fn compatible_releases_pass_and_a_program_runs_with_the_library_that_did_not_bui
 #[apply(test!)]
 fn the_libraries_of_another_architecture_are_compared_without_running_them() {
     let (lab, wrapper) = (Lab::empty(), install("mpich-s390x")["mpicc"].clone());
-    let debian = cache().join("s390x-sysroot/usr");
+    let debian = cache().join("mpich-s390x/root/usr");
     let prefix = |name: &str, symbol: &[u8]| {
         let mut library = fs::read(debian.join("lib/s390x-linux-gnu/libmpich.so.12")).unwrap();
         let found =

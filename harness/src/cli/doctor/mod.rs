@@ -36,8 +36,16 @@ impl Doctor {
             host.installs.iter().flatten().map(move |install| (index, install.name.clone()))
         });
         let (installs, mode, tell) = (declared.collect(), BuildMode::CachedOnly, &notice);
-        let order =
-            BuildRequest { inventory, installs, mode, rebuild: None, wants, earlier: &[], tell };
+        let order = BuildRequest {
+            inventory,
+            installs,
+            mode,
+            rebuild: None,
+            refresh: None,
+            wants,
+            earlier: &[],
+            tell,
+        };
         survey::provide(&mut sessions, &order).await;
         let check = |cluster| survey::check_node_ssh(&sessions, cluster);
         let clusters = join_all(inventory.clusters.iter().map(check)).await;

@@ -107,14 +107,16 @@ fn of_install(
     abilities: impl Fn(&Arc<InstallFacts>) -> Abilities,
 ) -> String {
     let source = install.built.as_ref().map(ToString::to_string);
+    let from_packages = install.entry.packages().is_some();
+    let (make, key) = if from_packages { ("install", "packages") } else { ("build", "build") };
     if let Some(source) = source.as_ref().filter(|_| install.awaits_its_build()) {
-        return labelled(&[("source", format!("{source}; the first run that uses it builds it"))]);
+        return labelled(&[("source", format!("{source}; the first run that uses it {make}s it"))]);
     }
     if let Some(error) = &install.error {
         if install.is_too_slow {
             return labelled(&[("error", error.clone())]);
         }
-        let key = if source.is_some() { "build" } else { "prefix" };
+        let key = if source.is_some() { key } else { "prefix" };
         return labelled(&[
             ("error", error.clone()),
             ("to mend", format!("check this install's `{key}`, `mpiexec`, `mpicc` and `setup`")),
@@ -131,6 +133,7 @@ fn of_install(
     let facts = [
         ("mpi", Some(kind.iter().flatten().join(", "))),
         ("source", source),
+        ("symbols", install.built.as_ref().and_then(|built| built.lack_of_debug_symbols())),
         ("launcher", Some(install.mpiexec.clone())),
         ("compiler", install.mpicc.clone()),
         ("C++", install.mpicxx.clone()),

@@ -10,7 +10,7 @@ use crate::model::{Source, SourceBuild};
 use crate::support::values;
 use crate::support::yaml::{Fields, Node, Result};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 /// Relative paths start at `folder`.
 pub(super) fn read(entry: &Node, folder: &Utf8Path) -> Result<SourceBuild> {

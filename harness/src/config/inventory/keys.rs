@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::model::DEBIAN_PORTS;
 use crate::schedulers;
 use crate::support::yaml::keys::*;
 
@@ -45,6 +46,7 @@ pub const INSTALL: &[Key] = &[
     key("env", || by_name(text()), "Variables for the compiler, the launcher and the ranks."),
     key("build_with", || requiring(&[&["host", "mpi"]], mapping(BUILD_WITH)), "The install that compiles programs for this one."),
     key("build", || requiring(&[&["tarball"], &["git"]], mapping(BUILD)), "In place of `prefix`: the source from which the host builds the MPI."),
+    key("packages", || requiring(&[&["debian", "mpi"], &["conda"]], mapping(PACKAGES)), "In place of `prefix`: the packages that the host unpacks into its cache."),
 ];
 
 #[rustfmt::skip]
@@ -63,6 +65,20 @@ pub const BUILD: &[Key] = &[
     key("configure", texts, "Options for configure, without --prefix."),
     key("steps", texts, "Shell code in place of configure, make and make install."),
     key("timeout", duration, "For the whole build. Default: 2h."),
+];
+
+#[rustfmt::skip]
+pub const PACKAGES: &[Key] = &[
+    key("debian", || suggesting(["bookworm", "trixie", "sid"]), "A suite of Debian's archive."),
+    key("mpi", || suggesting(["mpich", "openmpi"]), "Which of Debian's MPIs."),
+    key("arch", || suggesting(DEBIAN_PORTS.iter().map(|port| port.name)), "The Debian port. Default: the host's."),
+    key("conda", text, "In place of `debian`: a conda package, such as openmpi=4.1.6."),
+    key("files", texts, "Your own packages on the controller, which replace the archive's. A relative path or glob starts at this file."),
+    key("extra", texts, "More packages from the archive, such as benchmarks."),
+    key("mirror", text, "The archive's address, or a conda channel. Default: the host's Debian archive, or conda-forge."),
+    key("keyring", path, "The keys on the host that sign the Debian archive. Default: Debian's."),
+    key("qemu", text, "The suite that qemu-user comes from. Default: that of `debian`."),
+    key("timeout", duration, "For downloading and unpacking. Default: 2h."),
 ];
 
 #[rustfmt::skip]

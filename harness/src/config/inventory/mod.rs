@@ -9,6 +9,7 @@ mod build;
 mod cluster;
 mod hostfile;
 mod keys;
+mod packages;
 mod ranges;
 mod read;
 

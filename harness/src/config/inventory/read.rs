@@ -6,7 +6,9 @@ use itertools::{Either, Itertools};
 
 use super::addresses::{address, destination, host_path};
 use super::ranges::{self, MOST_HOSTS, Pattern};
-use super::{Host, Inventory, Ssh, benchmarks, build, check_size, cluster, hostfile, keys};
+use super::{
+    Host, Inventory, Ssh, benchmarks, build, check_size, cluster, hostfile, keys, packages,
+};
 use crate::model::Install;
 use crate::support::values::{self, unknown};
 use crate::support::yaml::{self, Fields, Node, Result};
@@ -140,6 +142,14 @@ fn install(name: &Node, entry: &Node, hosts: &[String], folder: &Utf8Path) -> Re
         fields.refuse(&["prefix"], "cannot go with `build`, which installs into the `workdir`")?;
         build::read(node, folder)
     })?;
+    let packages = fields.optional("packages", |node| {
+        let made = ["build", "prefix", "emulator", "sysroot"];
+        fields.refuse(
+            &made,
+            "cannot go with `packages`, from which the host makes the whole install",
+        )?;
+        packages::read(node, folder)
+    })?;
     let emulator = fields.list("emulator", Node::string)?;
     let loader_prefix = emulator.iter().skip_while(|word| *word != "-L").nth(1).cloned();
     let listed = fields.list("benchmarks", |node| match node.text() {
@@ -149,7 +159,8 @@ fn install(name: &Node, entry: &Node, hosts: &[String], folder: &Utf8Path) -> Re
     let (benchmarks, benchmark_sources) = listed.into_iter().partition_map(|either| either);
     Ok(Install {
         name: name.parse(values::name)?,
-        build,
+        build: build.or(packages),
+        native_root: None,
         prefix: fields.parsed("prefix", host_path)?,
         setup: fields.optional("setup", Node::string)?,
         mpiexec: fields.parsed("mpiexec", tool)?,
@@ -254,6 +265,25 @@ mod tests {
             ("hosts: {a: {mpi: {m: {build: {git: /g, revision: a..b}}}}}", "not a branch"),
             ("hosts: {a: {mpi: {m: {build: {git: /g, configure: [--prefix=/p]}}}}}", "chooses"),
             ("hosts: {a: {mpi: {m: {build: {git: /g, configure: --a --b}}}}}", "give a list"),
+            ("hosts: {a: {mpi: {m: {packages: {arch: s390x}}}}}", "needs `debian` or `conda`"),
+            ("hosts: {a: {mpi: {m: {packages: {debian: sid}}}}}", "`mpi`"),
+            ("hosts: {a: {mpi: {m: {packages: {debian: 12, mpi: mpich}}}}}", "such as bookworm"),
+            ("hosts: {a: {mpi: {m: {packages: {debian: sid, mpi: mvapich}}}}}", "MPI of Debian's"),
+            (
+                "hosts: {a: {mpi: {m: {packages: {debian: sid, mpi: mpich, arch: s309x}}}}}",
+                "`s390x`?",
+            ),
+            ("hosts: {a: {mpi: {m: {packages: {conda: mpich, arch: s390x}}}}}", "cannot go with"),
+            ("hosts: {a: {mpi: {m: {packages: {conda: --help}}}}}", "not a conda package"),
+            (
+                "hosts: {a: {mpi: {m: {packages: {conda: mpich, files: /*.conda}}}}}",
+                "no file matches",
+            ),
+            (
+                "hosts: {a: {mpi: {m: {packages: {conda: mpich, mirror: 'a [b]'}}}}}",
+                "not an archive",
+            ),
+            ("hosts: {a: {mpi: {m: {packages: {conda: mpich}, prefix: /p}}}}", "cannot go with"),
             ("hosts: {a: {mpi: {m: {benchmarks: {build: make}}}}}", "`source`"),
             ("hosts: {a: {mpi: {m: {benchmarks: [/a, {source: gone}]}}}}", "cannot open"),
             ("hosts: {a: {benchmarks: /opt/osu}}", "write `{source: PATH}`"),

@@ -15,6 +15,7 @@ use std::process::{Command, Stdio};
 use camino::Utf8Path;
 
 use self::stage::Stage;
+pub use self::stage::build_id_of;
 use super::{culprit, unwinders};
 use crate::model::{Arch, Failure, FailureKind, Target};
 

@@ -181,7 +181,7 @@ fn relative(path: &str) -> Utf8PathBuf {
     relative
 }
 
-fn build_id_of(file: &Utf8Path) -> Option<String> {
+pub fn build_id_of(file: &Utf8Path) -> Option<String> {
     elf::build_id(&first_page(file).ok()?)
 }
 

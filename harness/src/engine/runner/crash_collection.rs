@@ -14,10 +14,9 @@ use crate::diagnosis::core_file::{self, CoreFile};
 use crate::diagnosis::job::{CrashArtifacts, JobRecord, RankRecord};
 use crate::diagnosis::{culprit, logs, postmortem};
 use crate::hosts::remote::{Connection, Error, Job, Parts, Reply};
-use crate::model::{CaseResult, Failure, FailureKind, Frame, StoredProgram};
+use crate::model::{Built, CaseResult, Failure, FailureKind, Frame, StoredProgram};
 use crate::plan::Executable;
 use crate::support::script::Script;
-use crate::support::text::file_name;
 
 const LIMIT: Duration = Duration::from_secs(1800);
 const CORES_AT_ONCE: usize = 4;
@@ -47,6 +46,9 @@ impl Attempt<'_> {
         for (record, reply) in dead.into_iter().zip(replies) {
             let host = nodes[record.node].connection;
             self.bring_back(record, reply.parts(), host, &mut budget, result).await?;
+            if record.artifacts.stack.is_none() {
+                record.artifacts.stack = self.own_stack(record).await;
+            }
             // A hung rank has no failure to carry its note, and without a stack the verdict gives it.
             if record.forced && record.artifacts.stack.is_some() {
                 let note = record.artifacts.core_note.as_ref();
@@ -63,8 +65,10 @@ impl Attempt<'_> {
     fn examination(&self, record: &RankRecord) -> Script {
         let pid = record.pid().unwrap_or_default().to_string();
         let executable = self.executable(record).unwrap_or_default();
-        // A guest's core is unwound on the controller, which knows how to supply its libraries.
-        let unwind = if self.work.install.emulated { "" } else { "unwind" };
+        // The controller knows how to supply a guest's libraries, and debug files that the host has not installed.
+        let install = &self.work.install;
+        let has_debug_files = install.built.as_ref().is_some_and(Built::has_debug_packages);
+        let unwind = if install.emulated || has_debug_files { "" } else { "unwind" };
         Script::new().call("examine_core", [&record.folder, &pid, &executable, unwind])
     }
 
@@ -145,8 +149,11 @@ impl Attempt<'_> {
         record: &RankRecord,
         result: &CaseResult,
     ) -> Result<(), Error> {
-        if failure.kind == FailureKind::Abort && failure.signal.is_none() {
-            failure.call_site = self.caller_of_abort(record).await;
+        if failure.kind == FailureKind::Abort
+            && failure.signal.is_none()
+            && let Some(caller) = &record.shim.abort_caller
+        {
+            failure.call_site = self.frames_at(record, caller).await.into_iter().next();
         }
         let Some(blamed) = culprit::find(&failure.frames) else { return Ok(()) };
         let text = self.source_line(&failure.frames[blamed], record.node).await?;
@@ -154,25 +161,6 @@ impl Attempt<'_> {
             text.map(|text| format!("{:.200}", text.trim())).filter(|text| !text.is_empty());
         failure.instruction = self.faulting_instruction(failure, record, result).await;
         Ok(())
-    }
-
-    /// With its function and line, if the host has `addr2line` and the file has symbols.
-    async fn caller_of_abort(&self, record: &RankRecord) -> Option<Frame> {
-        let (path, address) = record.shim.abort_caller.as_ref()?;
-        let script = Script::new().call("reply_function", [path, &format!("{address:#x}")]);
-        let reply = async { self.session(record.node).connection().await?.request(script).await };
-        let text = reply.await.ok().and_then(|reply| reply.parts().text("function"));
-        let text = text.unwrap_or_default();
-        let function = regex::regex!(r"^[^?\s]\S*").find(&text);
-        let source = regex::regex!(r"\n(?:.*/)?([^?/:]+):([1-9]\d*)").captures(&text);
-        Some(Frame {
-            function: function.map(|name| name.as_str().to_owned()),
-            file: source.as_ref().map(|found| found[1].to_owned()),
-            line: source.and_then(|found| found[2].parse().ok()),
-            module: Some(file_name(path).to_owned()),
-            offset: Some(*address),
-            path: None,
-        })
     }
 
     /// From the scenario's own sources, or else from the host's disk.

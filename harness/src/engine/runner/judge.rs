@@ -8,7 +8,7 @@ use crate::diagnosis::job::JobRecord;
 use crate::diagnosis::load::{self, Load};
 use crate::diagnosis::verdict::{self, AttemptEvidence};
 use crate::diagnosis::{failed_ranks, signature};
-use crate::model::{CaseResult, Phase, Proof, Verdict};
+use crate::model::{CaseResult, Failure, Phase, Proof, Verdict};
 use crate::mpi::{self, TransportUse};
 use crate::programs::{Measure, Reading, Start};
 
@@ -39,6 +39,7 @@ impl Attempt<'_> {
             failure.signature = Some(signature::of_failure(&failure));
             result.failures.push(failure);
         }
+        result.notes.extend(self.lack_of_debug_symbols(&result.failures));
         let loaded = match self.loaded_libraries(job).await {
             Err(_) if !result.failures.is_empty() => Vec::new(),
             loaded => loaded?,
@@ -126,6 +127,13 @@ impl Attempt<'_> {
             return self.prove(&JobRecord { counters: Vec::new(), ..job.clone() }, None);
         }
         Some(shown)
+    }
+
+    /// A note, if a failure's stack is in an MPI whose archive had no debug symbols for it.
+    fn lack_of_debug_symbols(&self, failures: &[Failure]) -> Option<String> {
+        let mut modules = failures.iter().flat_map(|it| &it.frames).flat_map(|it| &it.module);
+        modules.find(|module| mpi::is_library_of_an_mpi(module))?;
+        self.work.install.built.as_ref()?.lack_of_debug_symbols()
     }
 
     /// The lowest limit on locked memory among the job's hosts that have an RDMA port.

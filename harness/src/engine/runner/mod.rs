@@ -2,8 +2,9 @@
 //!
 //! For each `case`, `build` provides the programs, `slots` waits for room, and `series` adds up the attempts. An
 //! `attempt` goes through `wrapper`, `launch`, `collect`, `crash_collection` and `judge`, with `proof` and `libraries`
-//! for those checks. `files`, `cores` and `sysroot` store the evidence. `pairs` and `perf_checks` compare timings,
-//! `bindings` what two installs offer, and `abi` their libraries. `disturbances` counts the attempts that other work disturbed.
+//! for those checks. `files`, `cores` and `sysroot` store the evidence, and `symbols` names addresses. `pairs` and
+//! `perf_checks` compare timings, `bindings` what two installs offer, and `abi` their libraries. `disturbances` counts
+//! the attempts that other work disturbed.
 //! `suites` lists and builds a suite's tests, and `turns` keeps them in order.
 //! `cut_off` and `reclaim` deal with attempts that an interruption left without a verdict.
 //! `benchmarks` uses `build` before there is a runner, for the benchmarks that are built from source.
@@ -30,6 +31,7 @@ mod reclaim;
 mod series;
 mod slots;
 mod suites;
+mod symbols;
 mod sysroot;
 mod turns;
 mod wrapper;

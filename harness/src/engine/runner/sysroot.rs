@@ -10,9 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::attempt::Attempt;
 use super::{Result, cores};
-use crate::diagnosis::core_file::Module;
 use crate::diagnosis::job::RankRecord;
-use crate::diagnosis::unwinders;
+use crate::diagnosis::{elf, postmortem, unwinders};
 use crate::hosts::remote::{Connection, Error, Reply};
 use crate::model::StoredProgram;
 use crate::store::normalised;
@@ -41,12 +40,21 @@ impl Attempt<'_> {
         let mut files = locate(connection, paths, guest_root).await?;
         files
             .retain(|file| Some(&*file.path) == executable || file.is_needed(in_frames.as_deref()));
-        let debug_paths = files.iter().flat_map(|file| file.debug_paths(modules)).collect_vec();
-        files.extend(locate(connection, debug_paths.iter().map(String::as_str), guest_root).await?);
 
-        let mut left_out = Vec::new();
-        for file in &files {
-            left_out.extend(file.fetch(connection, &run.join(&sysroot)).await?.err());
+        // The files, then their debug files, then the file that dwz has made of what those share.
+        let (mut left_out, folder) = (Vec::new(), run.join(&sysroot));
+        let debug_root = self.work.install.entry.native_root.as_deref().unwrap_or(guest_root);
+        for further in
+            [HostFile::debug_paths, HostFile::shared_debug_paths, |_: &_, _: &_| Vec::new()]
+        {
+            for file in &files {
+                left_out.extend(file.fetch(connection, &folder).await?.err());
+            }
+            let paths = files
+                .iter()
+                .flat_map(|file| further(file, &folder.join(inside(&file.real))))
+                .collect_vec();
+            files = locate(connection, paths.iter().map(String::as_str), debug_root).await?;
         }
         let executable = executable
             .map(|path| sysroot.join(inside(path)))
@@ -86,7 +94,10 @@ pub async fn locate(
     paths: impl Iterator<Item = &str>,
     guest_root: &str,
 ) -> Result<Vec<HostFile>, Error> {
-    let paths = paths.unique().filter(|path| path.starts_with('/'));
+    let mut paths = paths.unique().filter(|path| path.starts_with('/')).peekable();
+    if paths.peek().is_none() {
+        return Ok(Vec::new());
+    }
     let script =
         paths.fold(Script::new(), |script, path| script.call("locate_file", [path, guest_root]));
     Ok(HostFile::all_in(&connection.task(script, LIMIT).await?))
@@ -113,15 +124,22 @@ impl HostFile {
     }
 
     /// Where debuggers look for its separate debug file.
-    fn debug_paths(&self, modules: &[Module]) -> Vec<String> {
+    fn debug_paths(&self, copy: &Utf8Path) -> Vec<String> {
         let (folder, name) = self.real.rsplit_once('/').unwrap_or_default();
-        let module = modules.iter().find(|module| module.path == self.real);
-        let by_id = module.and_then(|module| module.build_id.as_ref()?.split_at_checked(2));
+        let build_id = postmortem::build_id_of(copy);
+        let by_id = build_id.as_ref().and_then(|id| id.split_at_checked(2));
         let by_id =
             by_id.map(|(start, rest)| format!("/usr/lib/debug/.build-id/{start}/{rest}.debug"));
         let by_name =
             [folder.to_owned(), format!("{folder}/.debug"), format!("/usr/lib/debug{folder}")];
         by_name.iter().map(|folder| format!("{folder}/{name}.debug")).chain(by_id).collect()
+    }
+
+    /// Where a debug file says that the rest of its information is.
+    fn shared_debug_paths(&self, copy: &Utf8Path) -> Vec<String> {
+        let link = fs::read(copy).ok().and_then(|bytes| elf::debug_alt_link(&bytes));
+        let folder = Utf8Path::new(&self.real).parent();
+        Vec::from_iter(link.zip(folder).map(|(link, folder)| folder.join(link).into()))
     }
 
     /// Stores it under its real path, with a second name where it was loaded by a link. The inner

@@ -68,6 +68,12 @@ impl Attempt<'_> {
         if work.oversubscribed {
             script = script.code("export HARNESS_OVERSUBSCRIBED=1");
         }
+        // Other ranks inherit this from their launcher.
+        if let Some(root) = &work.install.entry.native_root
+            && !work.has_a_launcher()
+        {
+            script = script.call(".", [format!("{root}/environment")]);
+        }
         let emulated = if work.install.emulated { "emulated" } else { "" };
         script = script
             .call("allow_core", [(self.room_for_a_core() >> 10).to_string()])

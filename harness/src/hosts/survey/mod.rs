@@ -1,7 +1,7 @@
 //! Connects to hosts and finds out what each has. It draws no conclusion about any case.
 //!
 //! `session` holds a host's connection. `host` and `install` are the two surveys, and `binary` describes a program.
-//! `ownership` decides whose a library is. `builds` makes MPIs from source, and `build_log` and `named_files` read a
+//! `ownership` decides whose a library is. `builds` makes MPIs from source or packages, and `build_log` and `named_files` read a
 //! build's log and steps.
 
 mod binary;
@@ -24,7 +24,7 @@ use super::remote::{AllocatedNode, Allocation, Error};
 use crate::config::inventory::{Cluster, Inventory};
 use crate::model::HostFacts;
 use crate::support::script::Script;
-pub use builds::{BuildMode, BuildRequest, Commit, History, Mirror, provide};
+pub use builds::{BuildMode, BuildRequest, Commit, History, Mirror, conda_versions, provide};
 pub use host::space;
 pub use install::{enter, programs_in};
 pub use session::{HostSession, SurveyError};

@@ -11,11 +11,10 @@ use itertools::Itertools;
 use super::{BuildMode, BuildRequest, Mirror, cached_as};
 use crate::hosts::remote::{Connection, Error, Job, Reply};
 use crate::hosts::survey::{HostSession, build_log, enter, named_files, space};
-use crate::model::{
-    BuildState, Built, HostFacts, Install, Source, SourceBuild, without_credentials,
-};
+use crate::model::{BuildState, Built, HostFacts, Install, Source, SourceBuild};
 use crate::support::checksum;
 use crate::support::script::{self, Script};
+use crate::support::text::without_credentials;
 
 /// With less than this free, a failed step is blamed on the disk and not on the source.
 const FULL: u64 = 1 << 20;
@@ -33,6 +32,9 @@ pub struct Builder<'a> {
 impl Builder<'_> {
     /// Fills in `built` as far as it gets. An error is the harness's unless the state says otherwise.
     pub async fn make(&self, built: &mut Built) -> Result<(), Error> {
+        if let Source::Packages(packages) = &self.build.source {
+            return self.install(packages, built).await;
+        }
         let content = match built.content() {
             Some(pinned) => Some(pinned.clone()),
             None => self.identify().await?,
@@ -43,10 +45,11 @@ impl Builder<'_> {
             None => built.sha256 = Some(content.clone()),
         }
         let key = self.key(&content).await?;
-        let prefix = match self.request.latest_rebuild(self.connection, &key).await? {
-            Some(rebuild) => format!("{key}-{rebuild}"),
-            None => key.clone(),
-        };
+        let prefix =
+            match self.request.latest_rebuild(self.connection, &key, self.request.rebuild).await? {
+                Some(rebuild) => format!("{key}-{rebuild}"),
+                None => key.clone(),
+            };
         built.key = key;
         built.is_rebuilt = self.request.rebuild.is_some();
         built.prefix = Some(prefix.clone());
@@ -87,6 +90,7 @@ impl Builder<'_> {
                 let unknown = || Error::Refused(format!("{shown} has no revision `{revision}`"));
                 mirror.commit(revision).await?.ok_or_else(unknown).map(Some)
             }
+            Source::Packages(_) => Ok(None),
         }
     }
 
@@ -142,7 +146,7 @@ impl Builder<'_> {
         let SourceBuild { source, configure, steps, .. } = self.build;
         let unpack = |path: &str| script::words(["unpack_tarball", path, content]);
         let fetch = match source {
-            Source::Upload(_) => unpack(&format!("{}/upload", job.folder())),
+            Source::Upload(_) | Source::Packages(_) => unpack(&format!("{}/upload", job.folder())),
             Source::Tarball(path) => unpack(&self.connection.expand(path)),
             Source::Git { repository, .. } => {
                 let mirror = self.mirror(repository);
@@ -165,7 +169,7 @@ impl Builder<'_> {
         Mirror { connection, install, repository, limit: self.build.timeout }
     }
 
-    fn tell(&self, verb: &str, rest: &str) {
+    pub fn tell(&self, verb: &str, rest: &str) {
         (self.request.tell)(&format!("{verb} {} on {}{rest}", self.install.name, self.host.name));
     }
 }
@@ -190,6 +194,6 @@ fn judge(mut reply: Reply, built: &mut Built, workdir: &str) -> Result<(), Error
     Err(Error::Refused(build_log::complaint(&reply.log)))
 }
 
-fn unreadable(path: &Utf8Path, error: &io::Error) -> Error {
+pub fn unreadable(path: &Utf8Path, error: &io::Error) -> Error {
     Error::Refused(format!("cannot read {path} on the controller: {error}"))
 }

@@ -8,8 +8,9 @@ use itertools::Itertools;
 use super::cached_as;
 use crate::hosts::remote::{Connection, Error, Reply};
 use crate::hosts::survey::enter;
-use crate::model::{Install, Source, SourceBuild, without_credentials};
+use crate::model::{Install, Source, SourceBuild};
 use crate::support::script::Script;
+use crate::support::text::without_credentials;
 
 /// A host's copy of a git repository.
 pub struct Mirror<'a> {

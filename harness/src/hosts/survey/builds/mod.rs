@@ -1,10 +1,11 @@
-//! MPIs that are built from source. A host's survey leaves them unbuilt, since only a plan can tell
+//! MPIs that are built from source or made from packages. A host's survey leaves them unbuilt, since only a plan can tell
 //! which are wanted. Those are then taken from the cache or built, and surveyed like any other.
 //!
-//! `builder` makes one build, and `git` looks up revisions.
+//! `builder` makes one build, `packages` makes one install from packages, and `git` looks up revisions.
 
 pub mod builder;
 mod git;
+mod packages;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,10 +19,13 @@ use tokio::sync::OnceCell;
 use super::{HostSession, SurveyRequest, build_log, install, named_files};
 use crate::config::inventory::Inventory;
 use crate::hosts::remote::{Connection, Error, Job};
-use crate::model::{BuildState, Built, HostFacts, Install, InstallFacts, SourceBuild};
+use crate::model::{
+    BuildState, Built, HostFacts, Install, InstallFacts, MpiBuild, Packages, SourceBuild,
+};
 use crate::support::script::Script;
 use builder::Builder;
 pub use git::{Commit, History, Mirror};
+pub use packages::conda_versions;
 
 const LARGEST_INSTALL: u64 = 8 << 30;
 
@@ -41,6 +45,8 @@ pub struct BuildRequest<'a> {
     pub mode: BuildMode,
     /// The name of this run, if it may use no earlier run's builds.
     pub rebuild: Option<i64>,
+    /// The name of this run, if it may use no earlier run's packages.
+    pub refresh: Option<i64>,
     pub wants: &'a SurveyRequest,
     /// The builds of a run that is resumed or repeated. They keep their commits, even if a branch has moved.
     pub earlier: &'a [Arc<InstallFacts>],
@@ -49,9 +55,15 @@ pub struct BuildRequest<'a> {
 }
 
 impl BuildRequest<'_> {
-    /// The name of the run whose build of `key` the host is to use from now on, if any had `--rebuild`.
-    async fn latest_rebuild(&self, host: &Connection, key: &str) -> Result<Option<i64>, Error> {
-        let words = [key.to_owned()].into_iter().chain(self.rebuild.map(|name| name.to_string()));
+    /// The name of the run whose build of `key` the host is to use from now on, if any had `--rebuild` or
+    /// `--refresh`. It becomes `this_run`, if that is given.
+    async fn latest_rebuild(
+        &self,
+        host: &Connection,
+        key: &str,
+        this_run: Option<i64>,
+    ) -> Result<Option<i64>, Error> {
+        let words = [key.to_owned()].into_iter().chain(this_run.map(|name| name.to_string()));
         let reply = host.request(Script::new().call("reply_rebuild", words)).await?.checked()?;
         Ok(reply.parts().text("rebuild").and_then(|name| name.parse().ok()))
     }
@@ -66,7 +78,11 @@ struct Batch<'a> {
 
 /// The facts of an install before it is built, or `None` if it has no `build`.
 pub(super) fn unbuilt(entry: &Install) -> Option<InstallFacts> {
+    let debian = entry.packages().and_then(Packages::debian);
+    let family = debian.map(|debian| debian.family.clone()).unwrap_or_default();
     Some(InstallFacts {
+        target: debian.and_then(|debian| Some(debian.port?.target)),
+        build: MpiBuild { family, ..MpiBuild::default() },
         name: entry.name.clone(),
         error: Some("it has not been built".into()),
         emulated: entry.is_emulated(),
@@ -157,10 +173,18 @@ impl Batch<'_> {
             };
             self.copy(prefix, [&sessions[self.hosts[0].0], &sessions[host]], &archive).await?;
             // A node that gets a copy must not go back to an older build when it runs alone.
-            request.latest_rebuild(&*sessions[host].connection().await?, &built.key).await?;
-            let entry = Install { prefix: Some(prefix.clone()), ..self.install.clone() };
+            let this_run = if built.from_packages { request.refresh } else { request.rebuild };
+            request
+                .latest_rebuild(&*sessions[host].connection().await?, &built.key, this_run)
+                .await?;
+            let mut entry = Install { prefix: Some(prefix.clone()), ..self.install.clone() };
+            if let Some(packages) = self.install.packages() {
+                packages::complete(&mut entry, packages, self.hosts[0].1, prefix);
+            }
             let facts = install::survey(&sessions[host], entry, request.wants).await?;
-            Ok::<_, Error>(InstallFacts { built: Some(built.clone()), ..facts })
+            // Packages that are too broken to show their port must not be tried for every other.
+            let target = facts.target.or(blank.target);
+            Ok::<_, Error>(InstallFacts { built: Some(built.clone()), target, ..facts })
         };
         let lost = |error: Error| {
             unusable(Built { state: BuildState::Error, ..built.clone() }, Some(error.to_string()))
@@ -183,6 +207,11 @@ impl Batch<'_> {
                 return (earlier.clone(), error.clone());
             }
             (built.commit, built.sha256) = (earlier.commit.clone(), earlier.sha256.clone());
+            // The host may have taken newer packages since, for another run.
+            built.prefix = earlier
+                .prefix
+                .clone()
+                .filter(|_| earlier.from_packages && earlier.host == built.host);
         }
         let outcome = async {
             let session = &sessions[index];
