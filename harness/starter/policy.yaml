@@ -8,8 +8,9 @@ known: known.yaml
 # A failure does not block if the last release has it too. It still covers nothing.
 inherited: accept
 # Beside these, every test that passed with the last release must have run with the candidate.
+# Some probes are not listed, since today's MPIs fail in all their cases. A new failure in one still blocks.
 # To require each of your architectures, add them to every line: {arch: [amd64, arm64], program: ...}
 require:
-  - {program: [startup, messages, types, nonblocking, windows, topologies, io, communicators, defaults]}
+  - {program: [startup, nonblocking, windows, io, communicators, defaults]}
   - {program: abi, built_with: released}
   - {program: [latency, bandwidth], compared: true}

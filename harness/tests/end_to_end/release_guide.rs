@@ -41,7 +41,8 @@ fn follow_the_guide(lab: Lab, released: &[&str], candidate: &[&str]) -> (Value, 
     assert!(!codes.contains(&2), "the guide has a mistake: {transcript}");
     let record = record(&lab.folder.join("signoffs/latest"));
     assert_eq!(record["libraries"][0]["sha256"], sha256sum(&library));
-    assert_eq!(record["go"], crate::packager::record(&lab.folder.join("signoffs/stricter"))["go"]);
+    let stricter = crate::packager::record(&lab.folder.join("signoffs/stricter"));
+    assert_eq!(record["go"], stricter["go"], "{:#} {:#}", record["reasons"], stricter["reasons"]);
     (record, codes)
 }
 
