@@ -41,11 +41,10 @@ pub fn describe(triage: &Triage) -> String {
         .collect_vec();
 
     let is_a_cause = |message: &&String| lines.iter().all(|line| !line.contains(message.as_str()));
-    let cause = triage
-        .message
-        .iter()
-        .filter(is_a_cause)
-        .filter(|_| !matches!(triage.kind, Kind::Crash | Kind::TestFailure));
+    let cause = match triage.kind {
+        Kind::Crash | Kind::TestFailure => None,
+        _ => triage.message.as_ref().filter(is_a_cause),
+    };
     let of_jobs = triage.job_failures.iter().filter_map(|job| job.hint.as_ref());
     let is_new = |hint: &&String| shown.iter().all(|failure| failure.hint.as_ref() != Some(hint));
     let meanings = triage.hint.iter().chain(of_jobs).filter(is_new).unique();
@@ -53,7 +52,7 @@ pub fn describe(triage: &Triage) -> String {
         .then(|| format!("{} more processes or tests failed", triage.omitted_failures));
     let warnings =
         triage.warnings.iter().filter(|warning| Some(*warning) != triage.message.as_ref());
-    let facts = (cause.map(|text| ("cause", text)))
+    let facts = (cause.into_iter().map(|text| ("cause", text)))
         .chain(meanings.map(|text| ("meaning", text)))
         .chain(triage.effects.iter().map(|text| ("effect", text)))
         .chain(omitted.iter().map(|text| ("note", text)))

@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::formats::FORMATS;
 use super::runners::{self, RUNNERS};
-use super::{error_lines, rows};
+use super::{commands, error_lines, rows};
 use crate::model::Arch;
 
 /// What the search found in one line.
@@ -20,6 +20,8 @@ pub struct Cues {
     pub runners: u64,
     /// Whether the line has a word such as "error".
     pub error: bool,
+    /// Whether the line may have a command that quotes a message.
+    pub quote: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +30,7 @@ enum Meaning {
     Runner(usize),
     Table,
     Error,
+    Quote,
     Architecture(Arch),
 }
 
@@ -61,10 +64,11 @@ static SEARCH: LazyLock<(AhoCorasick, Vec<Meaning>)> = LazyLock::new(|| {
         runner.cues.iter().map(move |cue| (*cue, Meaning::Runner(index)))
     });
     let errors = error_lines::CUES.iter().map(|cue| (*cue, Meaning::Error));
+    let quotes = commands::CUES.iter().map(|cue| (*cue, Meaning::Quote));
     let tables = rows::CUES.iter().map(|cue| (*cue, Meaning::Table));
     let machines = ARCHITECTURES.iter().map(|(cue, arch)| (*cue, Meaning::Architecture(*arch)));
     let (words, meanings): (Vec<_>, _) =
-        formats.chain(runners).chain(errors).chain(tables).chain(machines).unzip();
+        formats.chain(runners).chain(errors).chain(quotes).chain(tables).chain(machines).unzip();
     let search = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(words);
     (search.expect("the cues are constants"), meanings)
 });
@@ -86,6 +90,7 @@ impl Cues {
                 Meaning::Format(index) => cues.formats |= 1 << index,
                 Meaning::Runner(index) => cues.runners |= 1 << index,
                 Meaning::Error => cues.error |= error_lines::is_a_word(line, found.range()),
+                Meaning::Quote => cues.quote = true,
                 Meaning::Table => cues.table = true,
                 Meaning::Architecture(arch) => mention(arch),
             }

@@ -10,10 +10,12 @@
 //! formats' patterns read without regard to line breaks. A `format` turns each `hit` into a crash report, and
 //! `frame_owner` adds each frame to a report's `stack`. `process` decides which reports are of the same process, and
 //! `reconcile` separates causes from their effects, with `job_cause` for a cause that is no one process's.
+//! `commands` tells the shell commands that a log echoes from their output.
 //!
 //! A build log holds many jobs. The `runners` turn a test runner's lines into events, by which `suite` gives each test
 //! its own reports. `summary` reconciles each test as a job of its own, and joins the answers.
 
+mod commands;
 mod cues;
 mod error_lines;
 mod event;
@@ -37,6 +39,8 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use self::cues::Cues;
@@ -44,7 +48,7 @@ use self::error_lines::ErrorLines;
 use self::lines::Lines;
 use self::mail::Mail;
 use self::passage::Passage;
-use self::prefix::{Line, Prefixes};
+use self::prefix::{Line, Place, Prefixes};
 pub use self::reconcile::kind_of;
 use self::rows::Rows;
 use self::state::ParseState;
@@ -133,8 +137,10 @@ impl Reader {
         self.feed(b"\n");
         self.mail.finish(|text| self.prefixes.strip(text, |line| self.findings.read(line)));
         self.prefixes.finish(|line| self.findings.read(line));
-        let ReaderState { rows, error_lines, mut passage, mut state, mut suite } = self.findings;
+        let ReaderState { rows, error_lines, mut passage, mut state, mut suite, last } =
+            self.findings;
         passage.close(&mut state, &mut suite);
+        state.end_output(Place { line: last.line + 1, ..last });
         let mut triage = summary::conclude(suite, state);
         if triage.failures.iter().all(summary::is_unexplained) && triage.job_failures.is_empty() {
             triage.error_lines = error_lines.into_lines();
@@ -153,18 +159,27 @@ struct ReaderState {
     passage: Passage,
     state: ParseState,
     suite: Suite,
+    last: Place,
 }
 
 impl ReaderState {
-    fn read(&mut self, mut line: Line) {
+    fn read(&mut self, line: Line) {
+        self.last = line.place;
         let mut cues = Cues::find(line.text, |arch| self.state.mention(arch));
+        let mut text = Cow::Borrowed(line.text);
         if self.state.is_of_a_run {
             cues = Cues {
                 formats: cues.formats & formats::IN_A_RUN,
                 table: cues.table,
                 ..Cues::default()
             };
+        } else if cues.quote && (cues.formats != 0 || cues.runners != 0 || cues.error) {
+            text = commands::without_quoted_text(line.text);
+            if text.len() < line.text.len() {
+                cues = Cues::find(&text, |_| {});
+            }
         }
+        let mut line = Line { text: &text, place: line.place };
         if cues.error {
             self.error_lines.read(line.text);
         }

@@ -27,6 +27,8 @@ pub struct ParseState {
     pub counts: HashMap<Quota, usize>,
     /// What went wrong with a job as a whole.
     pub job_failures: Vec<JobFailure>,
+    /// A limit that LSF reported before the job's output. It belongs after that output.
+    pub limit_at_the_end: Option<JobFailure>,
     pub failed_cases: Vec<Case>,
     /// The case that is running, or whose output a framework is showing.
     pub case: Option<Case>,
@@ -279,6 +281,19 @@ impl ParseState {
         if !self.job_failures.iter().any(is_told) {
             self.job_failures.truncate(MOST_JOB_FAILURES - 1);
             self.job_failures.push(JobFailure { kind, role, place, test, message, hint });
+        }
+    }
+
+    pub fn has_met_a_limit(&self) -> bool {
+        self.job_failures.iter().any(|failure| failure.role == Role::Limit)
+    }
+
+    /// Notes that a batch job's output ends here.
+    pub fn end_output(&mut self, place: Place) {
+        if let Some(limit) = self.limit_at_the_end.take() {
+            let place = Place { line: place.line, ..Place::default() };
+            self.job_failures.truncate(MOST_JOB_FAILURES - 1);
+            self.job_failures.push(JobFailure { place, test: self.case_at(place), ..limit });
         }
     }
 

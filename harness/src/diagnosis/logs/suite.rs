@@ -73,7 +73,9 @@ impl Suite {
             Event::Result(outcome) => self.judge(outcome, place, state),
             Event::OutputFollows(within) => {
                 let latest = self.latest.take_if(|(_, line)| place.line.abs_diff(*line) <= within);
-                if let Some((outcome, _)) = latest.filter(|_| self.open.is_none()) {
+                if let Some((outcome, _)) = latest
+                    && self.open.is_none()
+                {
                     self.open = Some(Section { outcome, since: place.line });
                 }
             }
@@ -184,7 +186,9 @@ impl Suite {
         if outcome.level == Level::TestOrCase {
             let is_in_a_test = |open: &Section| open.outcome.level == Level::Test;
             if self.open.as_ref().is_some_and(is_in_a_test) || state.is_running(place.label) {
-                if let Some(name) = outcome.name.filter(|_| outcome.verdict == Verdict::Failed) {
+                if let Some(name) = outcome.name
+                    && outcome.verdict == Verdict::Failed
+                {
                     self.fail_case(Case { name, message: None, place }, state);
                 }
                 state.case = None;

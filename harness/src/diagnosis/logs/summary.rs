@@ -27,6 +27,13 @@ struct Part {
 pub fn conclude(mut suite: Suite, mut state: ParseState) -> Triage {
     suite.finish(&mut state);
     let mut rest = state.take_job(|_| true);
+    // conda-build gives the status of its test script on a line that names no test.
+    if let (Some(step), [only]) = (&suite.step, &mut suite.tests[..])
+        && step.runs_tests
+        && is_a_signal(step.status)
+    {
+        fill(&mut only.outcome.status, step.status);
+    }
     // A runner that shows no output still says which test died of a signal.
     let died_unseen =
         |test: &&mut Test| test.job.reports.is_empty() && names_a_signal(&test.outcome);
@@ -107,7 +114,7 @@ fn of_rest(job: Job, step: Option<&Step>, has_tests: bool, state: &ParseState) -
     let only_supervisors = job.reports.iter().all(|report| report.reporter >= Reporter::Supervisor)
         && job.failures.is_empty()
         && job.failed_cases.is_empty();
-    let step = step.filter(|_| !has_tests);
+    let step = if has_tests { None } else { step };
     let outcome = Outcome {
         verdict: if step.is_some_and(|step| step.runs_tests) {
             Verdict::Failed
@@ -130,7 +137,8 @@ fn of_rest(job: Job, step: Option<&Step>, has_tests: bool, state: &ParseState) -
 
 fn of_test(Test { name, outcome, since, place, mut job }: Test, state: &ParseState) -> Part {
     let outer_since = (outcome.level == Level::Outer).then_some(since);
-    let line = first_line(&job).filter(|_| outer_since.is_none()).unwrap_or(place.line);
+    let line =
+        if outer_since.is_some() { place.line } else { first_line(&job).unwrap_or(place.line) };
     add_result(&mut job, &name, &outcome, place);
     let mut cases = std::mem::take(&mut job.failed_cases);
     let mut triage = reconcile::conclude(job, state);
@@ -205,7 +213,7 @@ fn add_result(job: &mut Job, name: &str, outcome: &Outcome, place: Place) {
         let failure = Failure {
             kind: if has_died { FailureKind::Crash } else { FailureKind::Exit },
             signal: outcome.signal.map(str::to_owned),
-            exit_status: outcome.status.filter(|_| !has_died),
+            exit_status: if has_died { None } else { outcome.status },
             ..Failure::default()
         };
         let mut report = CrashReport::new(

@@ -348,6 +348,82 @@ fn a_limit_is_the_cause_of_the_abort_beside_it() {
 }
 
 #[test]
+fn a_limit_in_lsfs_report_comes_after_the_output_under_it() {
+    let report = "Sender: LSF System <lsfadmin@n1>\n\
+        TERM_RUNLIMIT: job killed after reaching LSF run time limit.\n\
+        Exited with exit code 140.\nThe output (if any) follows:\n";
+    let steps = "step done\n".repeat(500);
+    let abort = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 1\n";
+    let fault = "[n1:7:0:7] Caught signal 11 (Segmentation fault)\n";
+    for (output, kind) in [
+        (String::new(), Kind::Timeout),
+        (format!("{steps}{abort}"), Kind::Timeout),
+        (format!("{steps}{abort}Sender: LSF System <lsfadmin@n2>\n{steps}"), Kind::Timeout),
+        (format!("{abort}{steps}"), Kind::Abort),
+        (fault.to_owned(), Kind::Crash),
+    ] {
+        assert_eq!(
+            read(&format!("{report}{output}")).kind,
+            kind,
+            "{}",
+            output.replace(&steps, "...\n")
+        );
+    }
+    assert_eq!(read(&format!("{report}{steps}    Start 4: halo\n")).failed_tests, ["halo"]);
+}
+
+#[test]
+fn the_status_of_a_job_counts_where_nothing_else_is_known() {
+    let fault = "[n1:7:0:7] Caught signal 11 (Segmentation fault)";
+    for (kind, status) in [
+        (Kind::Abort, "Exited with exit code 3."),
+        (Kind::Crash, "Exited with exit code 139."),
+        (Kind::Crash, "Exited with signal termination: Segmentation fault, and core dumped."),
+        (Kind::Crash, "Exited with signal termination: 11."),
+        (Kind::None, "TERM_OWNER: job killed by owner.\nExited with signal termination: 14."),
+        (Kind::None, "Exit_status=0"),
+        (Kind::Abort, "Exit_status=2"),
+        (Kind::Crash, "    Exit_status = 267"),
+        (Kind::Timeout, "    Exit_status = -29"),
+        (Kind::Oom, "    Exit_status = -27"),
+        (Kind::Crash, "job 4711.1 died through signal SEGV (11)"),
+        (Kind::None, " Max vmem         = 1.965M\n Exit Status      = 0"),
+        (Kind::Abort, " Max vmem         = 1.965M\n Exit Status      = 1"),
+        (Kind::None, "failed       0\nexit_status  0\nru_wallclock 11s"),
+        (Kind::Crash, "exit_status  139    (Segmentation fault)\nru_wallclock 11s"),
+        (Kind::Abort, "Slurm Job_id=4 Name=x Failed, Run time 00:00:09, FAILED, ExitCode 1"),
+        (Kind::Crash, "State: FAILED (exit code 139)"),
+        (Kind::Crash, "==> Error: ProcessError: Command exited with status -11:"),
+        (Kind::Crash, "CalledProcessError: Command '['./t']' died with <Signals.SIGSEGV: 11>."),
+        (Kind::Crash, "failed process: Process(`./t`, ProcessSignaled(11)) [0]"),
+        (Kind::Crash, "ERROR: Package MPI errored during testing (received signal: 11)"),
+    ] {
+        assert_eq!(read(&format!("{status}\n")).kind, kind, "{status}");
+        if matches!(kind, Kind::Abort | Kind::Crash) {
+            let triage = read(&format!("{fault}\n{status}\n"));
+            assert_eq!((triage.kind, triage.failures.len()), (Kind::Crash, 1), "{status}");
+        }
+    }
+}
+
+#[test]
+fn a_command_is_not_output() {
+    let hello = "Hello, World! I am process 0 of 1 on n1.";
+    for command in ["+ mpiexec -n 1 ./b", "$ ./b", "/usr/bin/mpirun.mpich -np 1 ./b"] {
+        assert_eq!(read(&format!("{hello}\n{command}\n{hello}\n")).kind, Kind::None, "{command}");
+        assert_eq!(read(&format!("{command}\n{hello}\n{hello}\n")).kind, Kind::LaunchError);
+    }
+    for command in [
+        "+ grep -q 'Segmentation fault (core dumped)' log",
+        "if grep \"DUE TO TIME LIMIT\" out; then exit 1; fi",
+        "$ ./t || echo \"Error: TESTS FAILED: t\"",
+    ] {
+        assert_eq!(read(&format!("{command}\n")), Triage::default(), "{command}");
+    }
+    assert_eq!(read("sh: line 1: 77 Segmentation fault echo 'x'\n").kind, Kind::Crash);
+}
+
+#[test]
 fn a_row_that_is_glued_to_the_one_before_counts() {
     for (rows, last_size) in [
         ("512   1.101024   2.20", 1024),

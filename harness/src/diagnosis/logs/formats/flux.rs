@@ -25,7 +25,8 @@ pub static FORMAT: Format = Format::new(
             r"(?:(?<shell>shell) )?rank (?<task>\d+) (?:on host (?<host>[\w.-]+) )?(?:failed and exit-on-error is set|(?<early>exited) and exit-timeout=\S+ has expired)",
             |hit, state| {
                 let report = state.launcher_saw(hit);
-                report.failure.rank = hit.number("task").filter(|_| hit.get("shell").is_none());
+                report.failure.rank =
+                    if hit.get("shell").is_some() { None } else { hit.number("task") };
                 if hit.get("early").is_some() {
                     report.saying("the other ranks ran on until Flux's exit-timeout".into());
                 }
@@ -83,5 +84,5 @@ fn task_exit(hit: &Hit, state: &mut ParseState) {
     let report = state.begin(Reporter::Launcher, kind, hit);
     (report.failure.rank, report.failure.pid) = (number("rank"), number("pid"));
     (report.signal_number, report.failure.exit_status) =
-        (signal, status.filter(|_| signal.is_none()));
+        (signal, if signal.is_some() { None } else { status });
 }

@@ -2,6 +2,7 @@
 
 use super::{Format, Hit, Kind, ParseState, Role, rule};
 use crate::diagnosis::hint::WRONG_LAUNCHER;
+use crate::diagnosis::logs::commands::is_a_command;
 use crate::diagnosis::logs::prefix::Place;
 
 const REMOTE_PATH: &str = "The launcher could not start its daemon on a node. Check PATH and \
@@ -186,7 +187,13 @@ fn alone(hit: &Hit, state: &mut ParseState, within_lines: u64, hint: &'static st
         hit.place.line.abs_diff(line)
             <= within_lines.max(if has_failed_since { ACROSS_AN_ERROR } else { 0 })
     };
-    if twin.is_some_and(is_together) {
+    let is_another_command = |line: u64| {
+        let before = hit.passage.get(..hit.captures.get_match().start()).unwrap_or_default();
+        let between = hit.place.line.abs_diff(line).saturating_sub(1);
+        let mut lines = before.rsplit('\n').skip(1).zip(0..between);
+        !state.is_of_a_run && lines.any(|(line, _)| is_a_command(line))
+    };
+    if twin.is_some_and(|line| is_together(line) && !is_another_command(line)) {
         return state.fail_job(Kind::LaunchError, Role::SeparateJobs, hit, hit.line(), Some(hint));
     }
     state.lone_ranks.retain(|lone| !is_twin(lone));

@@ -65,7 +65,7 @@ pub static FORMAT: Format = Format::new(
             out_of_memory,
         ),
         rule(r"qmaster enforced h_rt, h_cpu, or h_vmem limit", |hit, state| {
-            if state.job_failures.iter().all(|failure| failure.role != Role::Limit) {
+            if !state.has_met_a_limit() {
                 state.fail_job(Kind::Timeout, Role::Limit, hit, hit.line(), Some(TIME_OR_MEMORY));
             }
         }),

@@ -2,6 +2,7 @@
 
 mod backtrace;
 mod benchmark_checks;
+mod binding_errors;
 mod cray;
 mod fallback;
 mod flux;
@@ -12,6 +13,7 @@ mod glibc;
 mod gpu;
 mod hydra;
 mod intel_mpi;
+mod job_status;
 mod julia;
 mod kernel;
 mod launch;
@@ -70,6 +72,8 @@ pub static FORMATS: &[&Format] = &[
     &fallback::FORMAT,
     // A run does not use those from here on.
     &limits::FORMAT,
+    &job_status::FORMAT,
+    &binding_errors::FORMAT,
     &flux::FORMAT,
     &julia::FORMAT,
     &python_errors::FORMAT,

@@ -1,7 +1,7 @@
-//! What `make`, the package builders and CI systems say of a step that failed. Most name no test, but they tell a
+//! What `make`, the package builders and CI systems say of a step that failed. They name no test, but they tell a
 //! failure of the tests from one of the build.
 
-use super::{Event, Hit, Outcome, REACH, Runner, Verdict, line, outcome, step, tests_failed};
+use super::{Event, Runner, build_failed, line, step, tests_failed};
 
 pub static RUNNER: Runner = Runner::of_lines(
     &[
@@ -13,16 +13,6 @@ pub static RUNNER: Runner = Runner::of_lines(
         "errored during testing",
         "E: Package build dep",
         "Bad exit status",
-        "TESTS FAILED",
-        "Tests failed for",
-        "conda_build.sh",
-        "conda_test_runner",
-        "==> Error",
-        "'check'",
-        "'test'",
-        "found in build log",
-        "found in test log",
-        "FAILED: ",
         "build stopped",
         "Job failed",
         "##[error]",
@@ -57,26 +47,6 @@ pub static RUNNER: Runner = Runner::of_lines(
         line(r"Bad exit status from \S+ \(%(?<section>\w+)\)", |hit| {
             step(hit.get("section") == Some("check"), hit)
         }),
-        // conda-build.
-        line(
-            r"(?:^|Error: )TESTS FAILED: \S+|Tests failed for \S+ - moving package|conda_test_runner\.sh.* returned non-zero exit status (?<status>\d+)",
-            tests_failed,
-        ),
-        line(r"conda_build\.sh.* returned non-zero exit status (?<status>\d+)", build_failed),
-        // Spack. It gives the command on the line after the error, and then quotes the log.
-        line(r"^FAILED: (?<name>\w+::test\w*)(?:: (?<words>.*))?", |hit| {
-            Event::Result(Outcome {
-                message: hit.owned("words"),
-                reach: REACH,
-                ..outcome(Verdict::Failed, hit)
-            })
-        }),
-        line(
-            r"^==> Error: (?:TestFailure|\d+ tests?(?:\(s\))? (?:in the suite )?failed)|^'\S*(?:make|ninja)' (?:'[^']*' )*'(?:check|test)'$",
-            tests_failed,
-        ),
-        line(r"^==> Error: ", build_failed),
-        line(r"^\d+ (?:errors?|warnings?) found in (?:build|test) log:", |_| Event::Echo),
         // GitLab, GitHub Actions and Jenkins.
         line(
             r"^(?:ERROR: Job failed|(?:##\[error\]|Error: )Process completed|(?:ERROR: )?script returned).*exit (?:code|status) (?<status>\d+)|^ERROR: Job failed|^##\[error\]|^Finished: FAILURE",
@@ -84,7 +54,3 @@ pub static RUNNER: Runner = Runner::of_lines(
         ),
     ],
 );
-
-fn build_failed(hit: &Hit) -> Event {
-    step(false, hit)
-}

@@ -4,12 +4,14 @@
 mod automake;
 mod autopkgtest;
 mod build_steps;
+mod conda_build;
 mod ctest;
 mod exceptions;
 mod googletest;
 mod meson;
 mod mpich_runtests;
 mod pytest;
+mod spack;
 mod tap;
 mod unittest;
 
@@ -33,6 +35,8 @@ pub static RUNNERS: &[&Runner] = &[
     &googletest::RUNNER,
     &tap::RUNNER,
     &autopkgtest::RUNNER,
+    &conda_build::RUNNER,
+    &spack::RUNNER,
     &build_steps::RUNNER,
     &exceptions::RUNNER,
 ];
@@ -92,6 +96,10 @@ fn outcome(verdict: Verdict, hit: &Hit) -> Outcome {
 
 fn step(runs_tests: bool, hit: &Hit) -> Event {
     Event::StepFailed(Step { runs_tests, message: hit.line(), status: hit.number("status") })
+}
+
+fn build_failed(hit: &Hit) -> Event {
+    step(false, hit)
 }
 
 fn tests_failed(hit: &Hit) -> Event {
