@@ -23,7 +23,7 @@ const ALLOWED: &[(&str, &str)] = &[
     ("hosts", "mpi programs schedulers diagnosis config"),
     ("plan", "mpi programs diagnosis config hosts"),
     ("patterns", "diagnosis config"),
-    ("compare", "programs store diagnosis config"),
+    ("compare", "programs store diagnosis config patterns"),
     ("engine", "mpi programs scrub store diagnosis abi config suites hosts plan compare"),
     ("report", "store diagnosis config patterns compare"),
     ("signoff", "store config compare report"),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::compare::baseline::{Baseline, summaries};
-use crate::compare::{self, CaseSummary};
+use crate::compare::{self, CaseSummary, Difference};
 use crate::model::{CaseResult, Side};
 use crate::store::Run;
 
@@ -47,7 +47,7 @@ fn of_counterparts(
         let name = base.install.as_deref().unwrap_or_default();
         let title = host.and_then(|host| Some(format!(" ({})", host.install(name)?.build.title())));
         let (title, outcome) = (title.unwrap_or_default(), outcome(own, base));
-        let (failed, attempts) = (base.failed_attempts, base.attempts);
+        let (failed, attempts) = (base.symptoms.failed_attempts, base.symptoms.attempts);
         sentences.push(format!(
             "The base {outcome}: {name}{title} failed {failed} of {attempts} attempts {when}."
         ));
@@ -61,9 +61,15 @@ fn of_counterparts(
 
 /// The base's reason is not quoted, since it may hold names and secrets that the scrubber has not learnt.
 fn outcome(case: &CaseSummary, base: &CaseSummary) -> String {
-    match (base.verdict.is_failure(), compare::fails_alike(case, base)) {
-        (false, _) => "passes".into(),
-        (true, true) => "fails too, in the same way".into(),
-        (true, false) => format!("fails in another way ({})", base.signatures.all.join(", ")),
+    match case.symptoms.difference_from(&base.symptoms) {
+        None => "fails too, in the same way".into(),
+        Some(Difference::BasePassed) => "passes".into(),
+        Some(Difference::Signatures | Difference::JobReason) => {
+            format!("fails in another way ({})", base.symptoms.signatures.all.join(", "))
+        }
+        Some(Difference::LastWords) => {
+            "fails in another way (its last lines of output differ)".into()
+        }
+        Some(worse) => format!("fails too, but this case is worse ({worse})"),
     }
 }

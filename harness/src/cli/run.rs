@@ -7,12 +7,10 @@ use super::interrupts::Interrupts;
 use super::progress::{Progress, say};
 use super::selection::Selection;
 use super::{Exit, complain};
-use crate::compare::inherited::Failures;
 use crate::engine::{Event, Recording};
 use crate::hosts::survey::HostSession;
 use crate::model::{Input, Inputs, Repetition};
 use crate::plan::TooManyCases;
-use crate::report::conclusion::Conclusion;
 use crate::report::{self, summary};
 use crate::store;
 use crate::support::{script, values};
@@ -109,15 +107,7 @@ impl Run {
         if !run.is_complete() && stopped != Some(Exit::BadInput) {
             say(&format!("To go on: harness run --resume {}", script::path(&run.folder)));
         }
-        let mut conclusion = Conclusion::of(run);
-        if run.header.inputs.new_only && conclusion == Conclusion::Failed {
-            let failures = Failures::of(run)?;
-            say(&failures.to_string());
-            if failures.new.is_empty() {
-                conclusion = Conclusion::apart_from_failures(run);
-            }
-        }
-        Ok(match (stopped, Exit::of_conclusion(conclusion)) {
+        Ok(match (stopped, Exit::of_conclusion(findings.conclusion())) {
             (None | Some(Exit::Incomplete), exit) => exit,
             (Some(exit), _) => exit,
         })

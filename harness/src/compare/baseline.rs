@@ -1,6 +1,7 @@
 //! Reads stored runs and compares them. The rest of `compare` does no I/O.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::io;
 
 use anyhow::Context;
@@ -117,27 +118,38 @@ impl Baseline {
 /// Compares a run with the baseline that it was given, or else the two sides of its `compare`. The timings are taken as
 /// the run judged them, so that the result agrees with its verdicts.
 pub fn own_comparison(run: &Run) -> anyhow::Result<Option<Comparison>> {
-    let as_judged = |_: &Match, case: &CaseSummary| Ok(case.timing.clone());
-    if let Some(baseline) = Baseline::of(run)? {
-        let mut comparison = baseline.compare_with(run, &summaries(run)?, as_judged)?;
-        if run.header.inputs.is_partial() && run.is_complete() {
-            // What is absent was left out on purpose.
-            comparison
-                .changes
-                .retain(|it| it.kind != ChangeKind::LostCoverage || it.case.is_some());
-        }
+    if let Some(comparison) = against_baseline(run)? {
         return Ok(Some(comparison));
     }
     if !run.header.inputs.scenarios.iter().any(|scenario| scenario.has_sides) {
         return Ok(None);
     }
-    let sided = summaries(run)?.into_iter().filter(|case| case.side.is_some());
-    let (base, later): (Vec<_>, Vec<_>) = sided.partition(|case| case.side == Some(Side::Base));
-    if later.is_empty() {
-        return Ok(None);
+    let cases = summaries(run)?;
+    let has_candidate = cases.iter().any(|case| case.side == Some(Side::Candidate));
+    Ok(has_candidate.then(|| between_sides(&cases)))
+}
+
+pub fn against_baseline(run: &Run) -> anyhow::Result<Option<Comparison>> {
+    let Some(baseline) = Baseline::of(run)? else { return Ok(None) };
+    let mut comparison = baseline.compare_with(run, &summaries(run)?, as_judged)?;
+    if run.header.inputs.is_partial() && run.is_complete() {
+        // What is absent was left out on purpose.
+        comparison.changes.retain(|it| it.kind != ChangeKind::LostCoverage || it.case.is_some());
     }
+    Ok(Some(comparison))
+}
+
+pub fn between_sides(cases: &[CaseSummary]) -> Comparison {
+    let sided = cases.iter().filter(|case| case.side.is_some()).cloned();
+    let (base, later): (Vec<_>, Vec<_>) = sided.partition(|case| case.side == Some(Side::Base));
     let name = base.iter().flat_map(|case| &case.install).unique().join(", ");
-    Ok(Some(Comparison::new(name, &compare::matches(&base, &later), as_judged)?))
+    let Ok(comparison) =
+        Comparison::new(name, &compare::matches(&base, &later), as_judged::<Infallible>);
+    comparison
+}
+
+fn as_judged<E>(_: &Match, case: &CaseSummary) -> Result<Option<Timing>, E> {
+    Ok(case.timing.clone())
 }
 
 pub fn summaries(run: &Run) -> anyhow::Result<Vec<CaseSummary>> {

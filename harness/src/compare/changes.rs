@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::{CaseSummary, Change, ChangeKind, Match};
+use super::{CaseSummary, Change, ChangeKind, Difference, Match};
 use crate::model::{PerfOutcome, Timing, Verdict};
 
 /// Compares a case's verdict with those of its possible counterparts that ran in the base. Where there are several, a
@@ -15,25 +15,28 @@ pub fn of_verdict(case: &CaseSummary, bases: &[&CaseSummary]) -> Option<Change> 
         let was_slower =
             |base: &CaseSummary| base.timing.iter().any(|it| it.outcome == PerfOutcome::Slower);
         let is_fixed = bases.iter().all(|base| base.verdict.is_failure() && !was_slower(base));
-        return Some(fix(case, bases.first().filter(|_| is_fixed)?));
+        return if is_fixed { Some(fix(case, bases.first()?)) } else { None };
     }
-    let unlike = bases.iter().filter(|base| !fails_alike(case, base));
-    let (kind, before) = match unlike.min_by_key(|base| base.verdict.is_failure()) {
+    let unlike = bases
+        .iter()
+        .filter_map(|base| Some((base, case.symptoms.difference_from(&base.symptoms)?)));
+    let (kind, before) = match unlike.min_by_key(|(base, _)| base.verdict.is_failure()) {
         None if bases.is_empty() => (ChangeKind::NewFailure, "it did not run in the base".into()),
         None => return None,
-        Some(base) if base.verdict.is_failure() && base.signatures.all == case.signatures.all => {
-            (ChangeKind::ChangedSignature, format!("in the base: {}", base.reason))
-        }
-        Some(base) if base.verdict.is_failure() => {
-            let (then, now) = (base.signatures.all.join(", "), case.signatures.all.join(", "));
-            let before = format!("it {} with {then}, and now has {now}", base.verdict);
-            (ChangeKind::ChangedSignature, before)
-        }
-        Some(CaseSummary { name, .. }) if bases.len() > 1 => {
+        Some((CaseSummary { name, .. }, Difference::BasePassed)) if bases.len() > 1 => {
             let before = format!("{name}, which may be its counterpart, passed in the base");
             (ChangeKind::NewFailure, before)
         }
-        Some(_) => (ChangeKind::NewFailure, "it passed in the base".into()),
+        Some((_, passed @ Difference::BasePassed)) => (ChangeKind::NewFailure, passed.to_string()),
+        Some((base, Difference::JobReason)) => {
+            (ChangeKind::ChangedSignature, format!("in the base: {}", base.reason))
+        }
+        Some((base, Difference::Signatures)) => {
+            let [then, now] = [*base, case].map(|it| it.symptoms.signatures.all.join(", "));
+            let before = format!("it {} with {then}, and now has {now}", base.verdict);
+            (ChangeKind::ChangedSignature, before)
+        }
+        Some((_, difference)) => (ChangeKind::ChangedSignature, difference.to_string()),
     };
     let text = format!("{}; {before}", case.reason);
     Some(match (&case.known, &case.timing) {
@@ -59,28 +62,17 @@ pub fn of_timing(case: &CaseSummary, timing: Timing) -> Option<Change> {
     Some(Change { slowdowns: timing.slowdowns, ..Change::new(kind, case, timing.text) })
 }
 
-pub fn fails_alike(case: &CaseSummary, base: &CaseSummary) -> bool {
-    // The reason of a slowdown has figures, which differ in every run.
-    let has_old_reasons = case.verdict == Verdict::Regressed
-        || case.job_reasons.iter().all(|reason| base.job_reasons.contains(reason));
-    match case.signatures.all.is_empty() {
-        true => case.verdict == base.verdict,
-        false => {
-            base.verdict.is_failure()
-                && case.signatures.are_among(base.signatures.all.iter())
-                && has_old_reasons
-        }
-    }
-}
-
 fn fix(case: &CaseSummary, base: &CaseSummary) -> Change {
     // An intermittent failure may be absent only by luck.
-    let luck = (1..base.attempts)
-        .contains(&base.failed_attempts)
-        .then(|| format!("; attempts that passed now: {}", case.attempts));
+    let luck = (1..base.symptoms.attempts)
+        .contains(&base.symptoms.failed_attempts)
+        .then(|| format!("; attempts that passed now: {}", case.symptoms.attempts));
     let text =
         format!("in the base it {}: {}{}", base.verdict, base.reason, luck.unwrap_or_default());
-    Change { fixed: base.signatures.all.clone(), ..Change::new(ChangeKind::Fix, case, text) }
+    Change {
+        fixed: base.symptoms.signatures.all.clone(),
+        ..Change::new(ChangeKind::Fix, case, text)
+    }
 }
 
 /// What ran in the base and does not now, and the later run's other errors.

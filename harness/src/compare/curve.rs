@@ -151,7 +151,10 @@ impl Curve<'_> {
         while let Some(Range { start, end }) = windows.get(next).map(|it| it.points.clone()) {
             next += 1;
             let middle = start.midpoint(end);
-            for half in [start..middle, middle..end].into_iter().filter(|_| end - start > 1) {
+            if end - start <= 1 {
+                continue;
+            }
+            for half in [start..middle, middle..end] {
                 let share = (1.0 - SHARE_OF_THE_WHOLE) / depths * half.len() as f64 / count as f64;
                 windows.push(window(half, share));
             }

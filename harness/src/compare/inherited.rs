@@ -1,77 +1,136 @@
-//! Tells a run's new failures from those that its base has too, for `--new-only`.
+//! The one rule for whether a failure is the base's too. Comparisons, `--new-only`, the reports, bug reports and the
+//! sign-off all ask here.
 
-use std::collections::HashSet;
 use std::fmt;
 
-use itertools::Itertools;
+use super::Signatures;
+use super::last_words::LastWords;
+use crate::diagnosis::signature::same_bug;
+use crate::model::{CaseResult, InstallFacts, Verdict};
+use crate::patterns::is_more_frequent;
 
-use super::baseline::{Baseline, summaries};
-use super::{CaseSummary, changes, matches};
-use crate::model::{Side, Verdict};
-use crate::store::Run;
-use crate::support::text::one_line;
-
-const MOST_TITLES: usize = 10;
-
-/// A run's failures that no known issue explains. Those of the base under a scenario's `compare` are left out.
-pub struct Failures {
-    /// Their cases' titles.
-    pub new: Vec<String>,
-    pub inherited: usize,
+/// How a case failed, and how badly.
+#[derive(Clone, Debug, Default)]
+pub struct Symptoms {
+    pub verdict: Verdict,
+    pub signatures: Signatures,
+    /// See [`Signatures::job_reasons`].
+    pub job_reasons: Vec<String>,
+    /// Only where its signature does not identify the failure.
+    pub last_words: Option<LastWords>,
+    pub last_size: Option<u64>,
+    pub first_bad_size: Option<u64>,
+    pub attempts: u32,
+    pub failed_attempts: u32,
+    pub attempts_by_signature: Vec<(String, u32)>,
 }
 
-impl Failures {
-    /// A case under `compare` has the other side as its base, and any other has the baseline.
-    pub fn of(run: &Run) -> anyhow::Result<Self> {
-        let (mut base_side, mut candidate_side, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for case in summaries(run)? {
-            match case.side {
-                Some(Side::Base) => base_side.push(case),
-                Some(Side::Candidate) => candidate_side.push(case),
-                None => others.push(case),
-            }
+/// Why a failure is not the one that a case of the base had. Each pair has the later figure first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Difference {
+    BasePassed,
+    Signatures,
+    JobReason,
+    LastWords,
+    FirstBadSize(u64, u64),
+    LastGoodSize(Option<u64>, u64),
+    /// Failed attempts, and all attempts.
+    Rate((u32, u32), (u32, u32)),
+}
+
+impl Symptoms {
+    pub fn of(case: &CaseResult, install: Option<&InstallFacts>) -> Self {
+        let counts = case.signatures.iter().map(|(name, count)| (name.clone(), *count));
+        Self {
+            verdict: case.verdict,
+            signatures: Signatures::of(case),
+            job_reasons: Signatures::job_reasons(case, install),
+            last_words: LastWords::where_needed(case),
+            last_size: case.last_size,
+            first_bad_size: case.first_bad_size,
+            attempts: case.attempts,
+            failed_attempts: case.failed_attempts,
+            attempts_by_signature: counts.collect(),
         }
-        let baseline = Baseline::of(run)?.map(|baseline| baseline.cases).unwrap_or_default();
-        let old: HashSet<_> =
-            inherited(&base_side, &candidate_side).chain(inherited(&baseline, &others)).collect();
-        let all = candidate_side.iter().chain(&others);
-        let failed = all.filter(|case| case.verdict.is_failure() && case.known.is_none());
-        let (inherited, new): (Vec<_>, Vec<_>) = failed.partition(|case| old.contains(&case.id));
-        let new = new.iter().map(|case| format!("{}: {}", case.scenario, case.name)).collect();
-        Ok(Self { new, inherited: inherited.len() })
+    }
+
+    /// Whether there are `bases`, and every one of them had this failure and had it no less badly. A slowdown is measured
+    /// against the base, and a failure that was cut off may have had more signatures, so neither is ever inherited.
+    pub fn are_inherited_from<'a>(&self, bases: impl IntoIterator<Item = &'a Self>) -> bool {
+        let mut bases = bases.into_iter().peekable();
+        self.verdict.is_failure()
+            && self.verdict != Verdict::Regressed
+            && !self.signatures.all.is_empty()
+            && bases.peek().is_some()
+            && bases.all(|base| self.difference_from(base).is_none())
+    }
+
+    pub fn difference_from(&self, base: &Self) -> Option<Difference> {
+        let has_old_signatures = match self.signatures.all.is_empty() {
+            true => self.verdict == base.verdict,
+            false => self.signatures.are_among(base.signatures.all.iter()),
+        };
+        if !base.verdict.is_failure() {
+            Some(Difference::BasePassed)
+        } else if !has_old_signatures {
+            Some(Difference::Signatures)
+        } else if self.verdict == Verdict::Regressed {
+            // Its reason has figures, which differ in every run.
+            None
+        } else if !self.job_reasons.iter().all(|reason| base.job_reasons.contains(reason)) {
+            Some(Difference::JobReason)
+        } else if let Some(worse) = self.smaller_size(base).or_else(|| self.higher_rate(base)) {
+            Some(worse)
+        } else if self.last_words.is_some() && self.last_words != base.last_words {
+            Some(Difference::LastWords)
+        } else {
+            None
+        }
+    }
+
+    /// A job that fails before its first size or after its last has no first bad size.
+    fn smaller_size(&self, base: &Self) -> Option<Difference> {
+        if let Some((now, then)) = self.first_bad_size.zip(base.first_bad_size) {
+            return (now < then).then_some(Difference::FirstBadSize(now, then));
+        }
+        let then = base.last_size?;
+        (self.last_size < Some(then)).then_some(Difference::LastGoodSize(self.last_size, then))
+    }
+
+    /// Of all its failures together, or of any one signature.
+    fn higher_rate(&self, base: &Self) -> Option<Difference> {
+        let of_signatures = self.attempts_by_signature.iter().filter_map(|(name, now)| {
+            let same = base.attempts_by_signature.iter().filter(|it| same_bug(&it.0, name));
+            Some((*now, same.map(|it| it.1).reduce(u32::saturating_add)?))
+        });
+        let all = [(self.failed_attempts, base.failed_attempts)].into_iter().chain(of_signatures);
+        all.map(|(now, then)| ((now, self.attempts), (then, base.attempts)))
+            .find(|(now, then)| is_more_frequent(*now, *then))
+            .map(|(now, then)| Difference::Rate(now, then))
     }
 }
 
-/// The ids of the cases that fail as each of their counterparts did. A slowdown is never one of them.
-fn inherited<'a>(
-    base: &'a [CaseSummary],
-    later: &'a [CaseSummary],
-) -> impl Iterator<Item = &'a String> {
-    matches(base, later).into_iter().flat_map(|group| {
-        let bases = group.base.into_iter().filter(|base| base.ran()).collect_vec();
-        let is_old = move |case: &&CaseSummary| {
-            case.verdict != Verdict::Regressed
-                && !case.signatures.all.is_empty()
-                && !bases.is_empty()
-                && bases.iter().all(|base| changes::fails_alike(case, base))
-        };
-        group.later.into_iter().filter(is_old).map(|case| &case.id)
-    })
-}
-
-impl fmt::Display for Failures {
+/// It quotes nothing of the base, so a bug report may have it.
+impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.new.len() {
-            0 => write!(f, "With --new-only: no failure is new")?,
-            1 => write!(f, "With --new-only: 1 failure is new")?,
-            count => write!(f, "With --new-only: {count} failures are new")?,
+        match *self {
+            Self::BasePassed => write!(f, "it passed in the base"),
+            Self::Signatures => write!(f, "it has a signature that the base did not have"),
+            Self::JobReason => write!(f, "the base failed for another reason"),
+            Self::LastWords => write!(f, "its last lines of output differ from the base's"),
+            Self::FirstBadSize(now, then) => {
+                write!(f, "it fails from {now} bytes, and the base only from {then} bytes")
+            }
+            Self::LastGoodSize(Some(now), then) => {
+                write!(f, "its last good size is {now} bytes, and the base's was {then} bytes")
+            }
+            Self::LastGoodSize(None, then) => {
+                write!(f, "it finishes no size, and the base's last good size was {then} bytes")
+            }
+            Self::Rate((now, of_now), (then, of_then)) => write!(
+                f,
+                "it fails in {now} of {of_now} attempts, and the base only in {then} of {of_then}"
+            ),
         }
-        if self.inherited > 0 {
-            write!(f, ", and the base has {} too", self.inherited)?;
-        }
-        let more = self.new.len().saturating_sub(MOST_TITLES);
-        let more = (more > 0).then(|| format!("and {more} more"));
-        let mut titles = self.new.iter().take(MOST_TITLES).chain(&more);
-        titles.try_for_each(|title| write!(f, "\n  {}", one_line(title)))
     }
 }

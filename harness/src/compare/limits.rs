@@ -65,8 +65,11 @@ impl<'a> Unmatched<'a> {
 
     /// Turns a pass into an error if an unmatched limit selects it, or selects no passing case at all.
     pub fn fail(&self, subject: &Subject, case: CaseResult) -> Option<CaseResult> {
-        let mut limits = self.0.iter().filter(|_| case.verdict == Verdict::Passed);
-        let (limit, _) = limits.find(|(limit, selects)| !selects || limit.selects(subject))?;
+        if case.verdict != Verdict::Passed {
+            return None;
+        }
+        let (limit, _) =
+            self.0.iter().find(|(limit, selects)| !selects || limit.selects(subject))?;
         let reason = unmatched(limit, &case.measurements);
         Some(case.with_checks([Judgement::new(Verdict::Error, reason)]))
     }
@@ -95,7 +98,7 @@ fn breach(limit: &Limit, measurements: &[Measurement]) -> Option<String> {
     let Measurement { table, metric, unit, size, value, .. } = worst;
     let (min, max) = range(broken.iter().map(|(it, _)| *it));
     let place = |min, max| wording::sizes(min, max).map(|sizes| format!(" {sizes}"));
-    let (sizes, at) = (place(min, max), place(*size, *size).filter(|_| min != max));
+    let (sizes, at) = (place(min, max), if min == max { None } else { place(*size, *size) });
     Some(format!(
         "{metric} is {side} its limit of {bound} {unit}{}: {value:.2} {unit}{} in {table}",
         sizes.unwrap_or_default(),

@@ -2,30 +2,35 @@
 //!
 //! `baseline` reads stored runs, `summary` summarises each case, and `matching` pairs the cases. `changes` compares their
 //! verdicts, and `timing` their measurements, which `curve` prepares. `limits` checks absolute limits, and `inherited`
-//! finds the failures that `--new-only` lets through. `wording` and `render` write the text.
+//! decides, with `signatures` and `last_words`, whether a failure is the base's too. `wording` and `render` write the text.
 
 pub mod baseline;
 mod changes;
 mod curve;
-pub mod inherited;
+mod inherited;
+mod last_words;
 pub mod limits;
 mod matching;
 pub mod render;
+mod signatures;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod timing;
 mod wording;
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{PerfOutcome, Slowdown, Timing};
-pub use changes::fails_alike;
 pub use curve::factors;
+pub use inherited::{Difference, Symptoms};
 pub use matching::{Match, matches};
-pub use summary::{CaseSummary, Signatures};
+pub use signatures::Signatures;
+pub use summary::CaseSummary;
 pub use timing::{Judge, looks};
 pub use wording::times;
 
@@ -42,6 +47,16 @@ pub struct Comparison {
     pub no_slower: usize,
     /// The changes, with the most serious first.
     pub changes: Vec<Change>,
+    /// By the case's id in the later run.
+    #[serde(skip)]
+    pub inherited: HashMap<String, Inherited>,
+}
+
+/// A failure that the base has too.
+#[derive(Clone, Copy, Debug)]
+pub struct Inherited {
+    /// The base is no other build.
+    pub has_same_library: bool,
 }
 
 /// One difference between the base and the later run.
@@ -108,7 +123,12 @@ impl Comparison {
         self.matched += usize::from(!bases.is_empty());
         self.still_failing += usize::from(case.verdict.is_failure() && !is_told);
         self.changes.extend(of_verdict.map(|it| Change { is_new_case: bases.is_empty(), ..it }));
-        if let Some(timing) = timing.filter(|_| !is_told) {
+        if case.symptoms.are_inherited_from(bases.iter().map(|base| &base.symptoms)) {
+            let has_same_library = !case.checksums.is_empty()
+                && bases.iter().all(|base| base.checksums == case.checksums);
+            self.inherited.insert(case.id.clone(), Inherited { has_same_library });
+        }
+        if !is_told && let Some(timing) = timing {
             self.no_slower += usize::from(timing.outcome == PerfOutcome::NoSlower);
             self.changes.extend(changes::of_timing(case, timing));
         }

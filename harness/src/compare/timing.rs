@@ -183,9 +183,9 @@ impl<'a> Evidence<'a> {
     fn timing(&self, outcome: PerfOutcome, verdict: String, slowdowns: Vec<Slowdown>) -> Timing {
         let overall = self.curves.iter().map(|(curve, _)| curve.overall_effect()).collect_vec();
         let nearest = overall.iter().max_by(|one, other| one.high.total_cmp(&other.high));
-        let shown = match nearest.filter(|_| slowdowns.is_empty()) {
-            Some(nearest) => std::slice::from_ref(nearest),
-            None => &slowdowns,
+        let shown = match nearest {
+            Some(nearest) if slowdowns.is_empty() => std::slice::from_ref(nearest),
+            _ => &slowdowns,
         };
         let text = wording::with_effects(&verdict, shown, &overall, self.left_out);
         let looks_slower = !slowdowns.is_empty();

@@ -89,7 +89,7 @@ impl Narrowing {
                 _ => None,
             },
             settings: given.settings.iter().map(|setting| finding(setting, smallest)).collect(),
-            confidence: smallest.confidence.filter(|_| is_verified),
+            confidence: if is_verified { smallest.confidence } else { None },
             passes: is_verified.then_some(smallest.passes),
             ..nothing
         }

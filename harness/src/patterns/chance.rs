@@ -10,6 +10,8 @@ use super::trials::Tally;
 
 /// The significance level of the chi-squared test for whether cases fail at different rates.
 const UNLIKE: f64 = 0.05;
+/// That of the test for whether one case fails more often than another.
+const MORE_FREQUENT: f64 = 0.05;
 pub const MOST_TERMS: usize = 4;
 /// A longer condition explains nothing to a person.
 const LONGEST: usize = 64;
@@ -53,6 +55,12 @@ impl Conditions {
         let as_simple: f64 = self.0[1..=terms].iter().map(|lengths| lengths[length]).sum();
         as_simple.max(1.0).ln() + ln_fisher(inside, outside)
     }
+}
+
+/// Whether one case fails significantly more often than another. Each is its failed attempts and all its attempts.
+pub fn is_more_frequent(one: (u32, u32), other: (u32, u32)) -> bool {
+    let tally = |(failed, of): (u32, u32)| Tally::of_case(failed.min(of).into(), of.into());
+    one.1 > 0 && other.1 > 0 && ln_fisher(tally(one), tally(other)) < MORE_FREQUENT.ln()
 }
 
 /// The chance that at least so many of the failures fall inside. It is exact where all of them do,

@@ -23,6 +23,7 @@ use serde::Serialize;
 
 use crate::model::{CaseResult, HostFacts};
 use chance::Conditions;
+pub use chance::is_more_frequent;
 use rivals::Rivals;
 use search::Term;
 use table::{Bug, Table};

@@ -19,21 +19,19 @@ pub enum Conclusion {
 
 impl Conclusion {
     pub fn of(run: &Run) -> Self {
-        match run.outcomes().any(|(_, outcome)| outcome.is_unexplained_failure()) {
-            true => Self::Failed,
-            false => Self::apart_from_failures(run),
-        }
-    }
-
-    /// The result if every failure is excused, as `--new-only` may do for the exit code.
-    pub fn apart_from_failures(run: &Run) -> Self {
         let any = |is: fn(Outcome) -> bool| run.outcomes().any(|(_, outcome)| is(outcome));
-        if any(|outcome| outcome.verdict == Verdict::Error) || !run.is_complete() {
+        if any(|outcome| outcome.is_unexplained_failure()) {
+            Self::Failed
+        } else if Self::is_incomplete(run) {
             Self::Incomplete
         } else if any(|outcome| outcome.verdict != Verdict::Skipped) {
             Self::Passed
         } else {
             Self::NothingRan
         }
+    }
+
+    pub(super) fn is_incomplete(run: &Run) -> bool {
+        !run.is_complete() || run.outcomes().any(|(_, outcome)| outcome.verdict == Verdict::Error)
     }
 }

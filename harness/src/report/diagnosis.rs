@@ -90,8 +90,9 @@ pub fn facts_of_case(
     let untimed = |how: &str| ("note", format!("this ran {how}, so its timings do not count"));
     facts.extend(case.emulated.then(|| untimed("under an emulator")));
     facts.extend(case.oversubscribed.then(|| untimed("with more ranks than slots")));
-    let disturbance = case.disturbance.as_ref().filter(|_| case.verdict.is_failure());
-    facts.extend(disturbance.map(|what| untimed(&format!("while {what}"))));
+    if case.verdict.is_failure() {
+        facts.extend(case.disturbance.as_ref().map(|what| untimed(&format!("while {what}"))));
+    }
     facts.extend(case.notes.iter().map(|note| ("note", note.clone())));
     if case.attempts > 0 {
         facts.extend(case.command.clone().map(|command| ("command", command)));
@@ -183,7 +184,9 @@ fn frames(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) ->
     for (index, frame) in shown.clone().zip(&frames[shown.clone()]) {
         let mark = if index > 0 && blamed == Some(index) { '>' } else { ' ' };
         let _ = writeln!(text, "{mark} #{index:<2} {}", reason::frame(frame));
-        if let Some(line) = source_line.filter(|_| blamed == Some(index)) {
+        if blamed == Some(index)
+            && let Some(line) = source_line
+        {
             let _ = writeln!(text, "      {} | {line}", frame.line.unwrap_or_default());
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! The formats are `summary` (the terminal), `junit`, `json`, `csv`, `markdown` and `html`. They share `conclusion`
 //! (the run's result), `outcome` and `labels` (a case's), `diagnosis` (the text about a failure), `groups` (which
-//! failures are alike), `novelty` (which are new) and `overview`.
+//! failures are alike), `novelty` (which are new), `new_only` (the result under that flag) and `overview`.
 //! `host` describes a host, `points` and `trends` follow measurements and verdicts
 //! between runs, and `run_list` prints `list` and `prune`.
 
@@ -16,6 +16,7 @@ pub mod json;
 pub mod junit;
 pub mod labels;
 pub mod markdown;
+mod new_only;
 mod novelty;
 pub mod outcome;
 mod overview;
@@ -34,6 +35,8 @@ use crate::diagnosis::signature::same_bug;
 use crate::model::CaseResult;
 use crate::patterns::{self, Pattern};
 use crate::store::{self, Run};
+use conclusion::Conclusion;
+use new_only::NewOnly;
 use overview::Overview;
 
 /// How far the reports may lag behind the journal.
@@ -45,6 +48,7 @@ pub struct Findings {
     pub patterns: Vec<Pattern>,
     /// The comparison with the run's baseline, or between the two sides of its `compare`.
     pub comparison: Option<Comparison>,
+    new_only: Option<NewOnly>,
 }
 
 impl Findings {
@@ -55,7 +59,17 @@ impl Findings {
         } else {
             Vec::new()
         };
-        Ok(Self { comparison: baseline::own_comparison(&run)?, patterns, run })
+        Ok(Self {
+            comparison: baseline::own_comparison(&run)?,
+            new_only: NewOnly::of(&run)?,
+            patterns,
+            run,
+        })
+    }
+
+    /// The result that the exit code gives.
+    pub fn conclusion(&self) -> Conclusion {
+        self.new_only.as_ref().map_or_else(|| Conclusion::of(&self.run), NewOnly::conclusion)
     }
 
     /// The patterns of every signature that a case showed.

@@ -12,7 +12,7 @@ use crate::store::Run;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Novelty {
-    /// The base passed this case, or failed it in another way.
+    /// The base passed this case, or failed it in another way or less badly.
     New,
     NotRunInBase,
     Inherited,
@@ -23,6 +23,7 @@ pub enum Novelty {
 /// Tells the novelty of a run's failures.
 pub struct Novelties<'a> {
     changes: HashMap<&'a str, &'a Change>,
+    comparison: &'a Comparison,
     has_baseline: bool,
 }
 
@@ -33,17 +34,22 @@ impl<'a> Novelties<'a> {
             .iter()
             .filter(|change| change.kind.is_failure() || change.kind == ChangeKind::KnownFailure);
         let changes = of_failures.filter_map(|change| Some((change.case.as_deref()?, change)));
-        Self { changes: changes.collect(), has_baseline: run.header.inputs.baseline.is_some() }
+        Self {
+            changes: changes.collect(),
+            comparison,
+            has_baseline: run.header.inputs.baseline.is_some(),
+        }
     }
 
-    /// `None` for a case that was compared with nothing.
+    /// `None` for a case that was compared with nothing, or that broke a limit in the base too.
     pub fn of(&self, case: &CaseResult) -> Option<Novelty> {
         match (self.changes.get(case.id.as_str()), case.side) {
             (Some(change), _) if change.is_new_case => Some(Novelty::NotRunInBase),
             (Some(_), _) => Some(Novelty::New),
-            (None, None) if !self.has_baseline => None,
             (None, Some(Side::Base)) if !self.has_baseline => Some(Novelty::OfBase),
-            (None, _) => Some(Novelty::Inherited),
+            (None, _) => {
+                self.comparison.inherited.contains_key(&case.id).then_some(Novelty::Inherited)
+            }
         }
     }
 }

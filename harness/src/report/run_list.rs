@@ -20,7 +20,7 @@ pub fn listing(run_store: &RunStore, folder: &Utf8Path) -> String {
         let pad = |(text, width)| console::pad_str(text, width, console::Alignment::Left, None);
         row.iter().map(String::as_str).zip(widths).map(pad).join("  ").trim_end().to_owned()
     };
-    let table = rows.iter().filter(|_| !run_store.runs.is_empty()).map(line);
+    let table = if run_store.runs.is_empty() { &[] } else { &rows[..] }.iter().map(line);
     let total = one_line(&format!("{} in {folder}", amount(&run_store.runs.iter().collect_vec())));
     let lines = table.chain(run_store.unreadable.iter().map(|why| unreadable(why))).chain([total]);
     lines.map(|line| line + "\n").collect()

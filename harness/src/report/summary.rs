@@ -84,7 +84,8 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
     let cases = counted(run.outcomes().count(), "case");
     let colon = if totals.is_empty() { "" } else { ": " };
     let reports = format!("{}/report.html, and beside it junit.xml and run.json", run.folder);
-    Ok(format!("{text}\n{cases}{colon}{totals}\nReports: {reports}"))
+    let new_only = findings.new_only.as_ref().map(|it| format!("\n{it}")).unwrap_or_default();
+    Ok(format!("{text}\n{cases}{colon}{totals}\nReports: {reports}{new_only}"))
 }
 
 fn noted(note: &str) -> String {

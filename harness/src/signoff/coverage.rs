@@ -124,7 +124,7 @@ impl Coverage<'_> {
             None => Some("passed, but its timings were compared with no other build's".into()),
             Some(_) => case.doubt_about_timing().map(in_doubt),
         };
-        let rival = case.compared_with.as_ref().filter(|_| block.compared);
+        let rival = if block.compared { case.compared_with.as_ref() } else { None };
         let yardstick = || self.build.why_not_compared(rival?);
         let builder = || {
             let builder = case.other_builder()?;
@@ -230,7 +230,7 @@ fn split<'a, 'b>(
 
 /// A case whose host was down has no port. It never counts, but it tells why a cell is missing.
 fn may_have(case: &Observation, value: &Value) -> bool {
-    let Some(port) = value.port().filter(|_| case.port.is_none()) else {
+    let (Some(port), None) = (value.port(), case.port) else {
         return value.matches(&case.subject(), case.port);
     };
     let allows = |key: &str, text: String| case.params.get(key).is_none_or(|asked| *asked == text);

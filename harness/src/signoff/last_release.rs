@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::build::{Owner, ReleaseBuild};
 use super::observation::{GivenRun, Observation, Role, Test};
 use super::{Occurrence, losses};
+use crate::compare::Difference;
 use crate::model::Verdict;
 
 /// The last release's cases that ran.
@@ -29,13 +30,16 @@ pub struct Earlier {
     pub case: String,
     pub reason: String,
     pub signature: Option<String>,
+    /// Why the failure is not inherited, where the signatures do not show it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EarlierResult {
     Passed,
-    /// It showed every signature that the candidate's case shows.
+    /// The candidate's failure is inherited from it.
     SameFailure,
     OtherFailure,
 }
@@ -73,32 +77,45 @@ impl<'a> LastRelease<'a> {
     /// For a case that failed. `None` if the last release did not run its test.
     pub fn before_failure(&self, case: &'a Observation) -> Option<Earlier> {
         let all = self.counterparts(case);
-        let bases = || all.iter().map(|(_, base)| *base);
-        // A slowdown is measured against the base, and a failure that was cut off may have had more signatures.
-        let is_same = !matches!(case.verdict, Verdict::Regressed | Verdict::Error)
-            && case.job_reasons.iter().all(|it| bases().any(|base| base.job_reasons.contains(it)))
-            && case.signatures.are_among(bases().flat_map(|base| &base.signatures.all));
-        let shown = all.iter().find(|(_, base)| base.has_failed() == is_same).or(all.first())?;
-        let result = match shown.1.has_failed() {
-            _ if is_same => EarlierResult::SameFailure,
-            true => EarlierResult::OtherFailure,
-            false => EarlierResult::Passed,
+        if case.symptoms.are_inherited_from(all.iter().map(|(_, base)| &base.symptoms)) {
+            return Some(Earlier::new(EarlierResult::SameFailure, *all.first()?));
+        }
+        let differences = all.iter().map(|it| (*it, case.symptoms.difference_from(&it.1.symptoms)));
+        let ((run, base), difference) =
+            differences.min_by_key(|((_, base), it)| (base.has_failed(), it.is_none()))?;
+        let difference = match difference {
+            Some(Difference::BasePassed) if all.iter().any(|(_, base)| base.has_failed()) => Some(
+                format!("the base does not always fail this test, and passed it in {}", run.folder),
+            ),
+            None | Some(Difference::BasePassed | Difference::Signatures) => None,
+            Some(difference) => Some(difference.to_string()),
         };
-        Some(Earlier::new(result, *shown))
+        let result =
+            if base.has_failed() { EarlierResult::OtherFailure } else { EarlierResult::Passed };
+        Some(Earlier { difference, ..Earlier::new(result, (run, base)) })
     }
 
     /// For a case that passed: the last release's failure, if it had one in every run of the test.
     pub fn before_pass(&self, case: &'a Observation) -> Option<Earlier> {
         let all = self.counterparts(case);
         let is_a_bug = |base: &Observation| base.has_failed() && base.verdict != Verdict::Regressed;
-        let first = all.first().filter(|_| all.iter().all(|(_, base)| is_a_bug(base)))?;
-        Some(Earlier::new(EarlierResult::OtherFailure, *first))
+        let first = *all.first()?;
+        all.iter()
+            .all(|(_, base)| is_a_bug(base))
+            .then(|| Earlier::new(EarlierResult::OtherFailure, first))
     }
 }
 
 impl Earlier {
     fn new(result: EarlierResult, (run, case): Occurrence) -> Self {
         let (reason, signature) = (case.reason.clone(), case.signature.clone());
-        Self { result, run: run.folder.clone(), case: case.id.clone(), reason, signature }
+        Self {
+            result,
+            run: run.folder.clone(),
+            case: case.id.clone(),
+            reason,
+            signature,
+            difference: None,
+        }
     }
 }

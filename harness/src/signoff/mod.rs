@@ -184,7 +184,9 @@ fn failure((run, case): Occurrence, base: Option<Earlier>, accepts_inherited: bo
     };
     let remark = case.waiver.as_ref().map(|it| format!(" [{}]", it.issue)).unwrap_or_default();
     let alias = if case.role == Role::Other { ", with the candidate's library," } else { "" };
-    let text = format!("{}{alias} {}: {}{remark}", case.title, case.verdict, case.reason);
+    let why =
+        [&case.reason].into_iter().chain(base.iter().flat_map(|it| &it.difference)).join("; ");
+    let text = format!("{}{alias} {}: {why}{remark}", case.title, case.verdict);
     let (id, signature) = (Some(case.id.clone()), case.signature.clone());
     Reason { case: id, signature, base, ..Reason::of_run(kind, run, text) }
 }

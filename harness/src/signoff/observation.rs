@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::compare::Signatures;
+use crate::compare::Symptoms;
 use crate::config::policy::{Exception, Port, Weakness};
 use crate::config::scenario::Subject;
 use crate::model::{Inputs, Package, Params, PerfOutcome, Timing, Verdict};
@@ -47,9 +47,7 @@ pub struct Observation {
     pub reason: String,
     pub cut_off_failure: bool,
     pub signature: Option<String>,
-    pub signatures: Signatures,
-    /// The reasons of those failures whose signature says only what kind of failure it is.
-    pub job_reasons: Vec<String>,
+    pub symptoms: Symptoms,
     pub waiver: Option<Waiver>,
     pub attempts: u32,
     /// Its files, relative to its run's folder.
@@ -131,8 +129,10 @@ impl Observation {
 
     /// The install that built its program, if that is not the one that ran it.
     pub fn other_builder(&self) -> Option<&String> {
-        let builder = self.params.get("built_with").filter(|_| !self.compares_abis);
-        builder.filter(|builder| Some(*builder) != self.params.get("mpi"))
+        if self.compares_abis {
+            return None;
+        }
+        self.params.get("built_with").filter(|builder| Some(*builder) != self.params.get("mpi"))
     }
 
     pub fn has_failed(&self) -> bool {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::civil::Date;
 
 use super::observation::{Observation, Rival, Role, TestedLibrary, Waiver};
-use crate::compare::Signatures;
+use crate::compare::Symptoms;
 use crate::config::known_issues::KnownIssues;
 use crate::config::policy::{Policy, Port, Weakness};
 use crate::config::scenario::{self, Subject};
@@ -54,8 +54,7 @@ impl Observer<'_> {
             reason: case.reason.clone(),
             cut_off_failure: case.cut_off_failure,
             signature: case.signature.clone(),
-            signatures: Signatures::of(case),
-            job_reasons: Signatures::job_reasons(case, install.map(AsRef::as_ref)),
+            symptoms: Symptoms::of(case, install.map(AsRef::as_ref)),
             attempts: case.attempts,
             evidence: case.evidence.clone(),
             weaknesses: weaknesses.into_iter().flatten().collect(),
@@ -109,7 +108,7 @@ impl Observer<'_> {
             let has_expired = case.known_issues.iter().any(|issue| issue.has_expired(self.today));
             Some(Waiver { issue: case.known.clone()?, has_expired })
         };
-        let Some(known) = self.known.filter(|_| case.verdict.is_failure()) else { return of(case) };
+        let (Some(known), true) = (self.known, case.verdict.is_failure()) else { return of(case) };
         // The second date finds an issue that would have explained the failure, had it not expired.
         [self.today, Date::MIN].into_iter().find_map(|day| {
             let mut case = CaseResult { known: None, ..case.clone() };

@@ -93,8 +93,12 @@ pub fn write(record: &Record, folder: &Utf8Path, file: &mut dyn Write) -> anyhow
         it.as_ref().map(|it| context! { title => it.title(), lines => it.lines().join("\n") })
     };
     let runs = record.runs.iter().map(|run| (run, page.folder_of(Some(&run.folder))));
+    let has_gaps = reasons
+        .iter()
+        .any(|it| matches!(it.kind, ReasonKind::IncompleteRun | ReasonKind::LostCoverage));
     let values = context! {
         go,
+        has_gaps,
         verdict => record.summary(),
         versions => record.versions(),
         decided => numbers::moment(record.decided),
@@ -174,7 +178,7 @@ impl<'a> Page<'a> {
             let row =
                 self.row(reason.run.as_ref()?, reason.case.as_ref()?, reason.base.as_ref())?;
             let case = self.record.case(reason.run.as_ref(), reason.case.as_ref())?;
-            Some(((&case.signatures.all, &case.job_reasons, row.issue), row))
+            Some(((&case.symptoms.signatures.all, &case.symptoms.job_reasons, row.issue), row))
         }))
     }
 
@@ -184,7 +188,7 @@ impl<'a> Page<'a> {
             let whole = self.record.case(Some(&base.run), Some(&base.case));
             let bug = (
                 &base.signature,
-                whole.map_or(std::slice::from_ref(&base.reason), |it| &it.job_reasons),
+                whole.map_or(std::slice::from_ref(&base.reason), |it| &it.symptoms.job_reasons),
             );
             Some((bug, self.row(&fix.run, &fix.case, Some(base))?))
         }))

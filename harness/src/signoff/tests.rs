@@ -282,7 +282,10 @@ fn a_failure_is_inherited_only_from_the_same_test_with_every_signature() {
         decision.go
     };
     assert!(with(&policy, "wrong=seek", &["wrong=seek+read"]));
-    assert!(with(&policy, "wrong=seek+read", &["wrong=seek host=b", "wrong=read host=c"]));
+    assert!(!with(&policy, "wrong=seek+read", &["wrong=seek host=b", "wrong=read host=c"]));
+    assert!(with(&policy, "wrong=seek", &["wrong=seek", "wrong=seek+read"]));
+    assert!(!with(&policy, "wrong=seek", &["wrong=seek", "verdict=passed"]));
+    assert!(!with(&policy, "wrong=seek", &["wrong=seek", "wrong=read"]));
     assert!(!with(&format!("base: old, {RING}"), "wrong=seek", &["wrong=seek"]));
     assert!(!with(&policy, "wrong=seek+read", &["wrong=seek"]));
     assert!(!with(&policy, "", &[""]));

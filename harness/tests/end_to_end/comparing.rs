@@ -236,6 +236,13 @@ fn new_only_lets_through_only_what_the_base_has_in_the_same_cell() {
     assert_eq!(spread.status, 1);
     assert!(spread.printed.contains("1 failure is new, and the base has 1"), "{}", spread.printed);
 
+    let page = std::fs::read_to_string(spread.folder.join("report.html")).unwrap();
+    assert!(page.contains("Failed, since 1 failure is new"));
+
+    let fewer = run("new", &["ok"], None, &flags);
+    assert_eq!(fewer.status, 3, "{}", fewer.printed);
+    assert!(fewer.printed.contains("1 case ran only with the base"), "{}", fewer.printed);
+
     let refused = lab.harness(&["run", "test.yaml", "--new-only"]).output().unwrap();
     assert_eq!(refused.status.code(), Some(2));
     assert!(printed(&refused).contains("--new-only needs a base"));

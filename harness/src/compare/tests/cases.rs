@@ -3,7 +3,7 @@ use std::convert::Infallible;
 use itertools::Itertools;
 
 use crate::compare::ChangeKind::*;
-use crate::compare::{CaseSummary, ChangeKind, Comparison, Signatures, matches};
+use crate::compare::{CaseSummary, ChangeKind, Comparison, Signatures, Symptoms, matches};
 use crate::model::{CaseResult, Verdict};
 
 /// `INSTALL@HOST RESULT`. An install's family and a host's hardware are their names less the digits.
@@ -13,7 +13,8 @@ fn case(text: &str) -> CaseSummary {
     let (install, host) = name.split_once('@').unwrap();
     let kind = |name: &str| Some(name.trim_end_matches(char::is_numeric).to_owned());
     let verdict = serde_json::from_value(result.into()).unwrap_or(Verdict::Crashed);
-    let words = || result.split(' ').map(str::to_owned).filter(|_| verdict.is_failure());
+    let failure = if verdict.is_failure() { result } else { "" };
+    let words = || failure.split_whitespace().map(str::to_owned);
     CaseSummary {
         id: name.into(),
         name: name.into(),
@@ -24,9 +25,13 @@ fn case(text: &str) -> CaseSummary {
         hardware: kind(host),
         reason: result.into(),
         known: words().find(|word| word == "known"),
-        signatures: Signatures {
-            all: words().filter(|word| word != "known").collect(),
-            former: Vec::new(),
+        symptoms: Symptoms {
+            verdict,
+            signatures: Signatures {
+                all: words().filter(|word| word != "known").collect(),
+                former: Vec::new(),
+            },
+            ..Symptoms::default()
         },
         has_measurements: true,
         verdict,

@@ -1,4 +1,5 @@
 mod cases;
+mod inherited;
 mod limits;
 mod timings;
 

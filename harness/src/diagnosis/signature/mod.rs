@@ -84,6 +84,24 @@ pub fn of_failure(failure: &Failure) -> String {
     }
 }
 
+/// Whether unrelated failures share this one's signature: it has neither a message nor a frame, or it is an `MPI_Abort`,
+/// which a program may call from one place for any cause.
+pub fn identifies_nothing(failure: &Failure) -> bool {
+    let text = message::normalised(failure);
+    let signal = failure.signal.as_deref().unwrap_or_default();
+    let has_no_place =
+        || by_stack(&signal.trim_start_matches("SIG").to_lowercase(), failure).is_none();
+    match failure.kind {
+        FailureKind::Crash => has_no_place(),
+        FailureKind::Abort => {
+            message::keyword(&text) == "MPI_Abort" || (text.is_empty() && has_no_place())
+        }
+        FailureKind::WrongData => failure.check.is_none() && text.is_empty(),
+        FailureKind::MpiError | FailureKind::LaunchError | FailureKind::Exit => text.is_empty(),
+        FailureKind::EarlyExit | FailureKind::Oom => true,
+    }
+}
+
 pub fn of_exit(failure: &Failure) -> String {
     let status = failure.exit_status.map(|status| status.to_string()).unwrap_or_default();
     signature("exit", &status, &format!("{status} {}", message::normalised(failure)))

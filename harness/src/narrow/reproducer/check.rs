@@ -55,7 +55,7 @@ impl Expected<'_> {
 
     /// A job that fell silent is given as long as it had in the run.
     fn time_limit(&self, scenario: &Scenario) -> Duration {
-        let silence = scenario.silence.filter(|_| self.case.verdict == Verdict::Hung);
+        let silence = if self.case.verdict == Verdict::Hung { scenario.silence } else { None };
         let taken = Duration::try_from_secs_f64(self.case.seconds).unwrap_or_default();
         silence.map_or(scenario.timeout, |silence| taken.max(silence).min(scenario.timeout))
     }
@@ -121,12 +121,12 @@ impl Expected<'_> {
     }
 
     fn passed(&self) -> Vec<String> {
+        if self.is_a_build_failure() {
+            return vec![SUCCEEDED.into()];
+        }
         let Program { expect, reject, .. } = self.program;
         let of_output = expect.iter().map(finds).chain(reject.iter().map(lacks));
-        [SUCCEEDED.into()]
-            .into_iter()
-            .chain(of_output.filter(|_| !self.is_a_build_failure()))
-            .collect()
+        [SUCCEEDED.into()].into_iter().chain(of_output).collect()
     }
 
     fn is_of_job(&self, kind: &str) -> bool {

@@ -61,8 +61,9 @@ pub fn write(
     }
     let mut start = Script::new();
     // The command of a suite's test goes to its directory itself.
-    let directory = program.directory.as_ref().filter(|_| program.suite.is_none());
-    if let Some(directory) = directory.map(|directory| directory.fill(params)) {
+    if program.suite.is_none()
+        && let Some(directory) = program.directory.as_ref().map(|directory| directory.fill(params))
+    {
         start = start.code(format_args!("cd {} {OR_GIVE_UP}", prefixes.replace(&path(&directory))));
     }
     for (name, content) in input_files(scenario, program, params) {
@@ -107,7 +108,7 @@ impl<'a> Prefix<'a> {
         let launcher = stored.inventory_hosts().first().copied().unwrap_or_default();
         let entry = stored.host_entry(launcher).get("mpi").get(install);
         let mpiexec = stored.install_named(install).map_or("", |facts| &facts.mpiexec);
-        let built = mpiexec.rsplit_once("/bin/").filter(|_| entry.has("build"));
+        let built = if entry.has("build") { mpiexec.rsplit_once("/bin/") } else { None };
         let typed = entry.get("prefix").as_text().or(built.map(|(prefix, _)| prefix))?;
         let typed = Some(typed.trim_end_matches('/')).filter(|it| !matches!(*it, "" | "/usr"))?;
         let in_home = typed
@@ -215,8 +216,10 @@ fn launch(recorded: &str, program: &Program, steps: Option<&Steps>, case: &CaseR
         let start = format!("{} {args}", code.trim()).trim_end().to_owned();
         let own_shell = in_own_shell(&format!("{variables}{start}"));
         // An older run may have recorded the code without its shell. An emulator can start only the program itself.
-        return match line.strip_suffix(&start).filter(|_| !line.ends_with(&own_shell)) {
-            Some(launcher) if !case.emulated => format!("{launcher}{own_shell}"),
+        return match line.strip_suffix(&start) {
+            Some(launcher) if !case.emulated && !line.ends_with(&own_shell) => {
+                format!("{launcher}{own_shell}")
+            }
             _ => recorded.to_owned(),
         };
     }

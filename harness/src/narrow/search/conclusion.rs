@@ -119,7 +119,7 @@ impl<B: TrialRunner> Search<B> {
         needed.retain(|setting, _| self.job.settings.contains(setting));
         Some(Smallest {
             job: self.job.clone(),
-            wait: wait.filter(|_| self.goal.is_hang),
+            wait: if self.goal.is_hang { wait } else { None },
             rate: tally.rate(),
             passes: self.history.passes_needed(&self.job, SURE),
             confidence: self.history.has_a_good_job().then_some(1.0 - SURE),

@@ -240,7 +240,7 @@ impl<B: TrialRunner> Search<B> {
 
     /// Returns whether the attempt failed in the same way.
     async fn attempt(&mut self, job: &TrialJob, may_shorten: bool) -> Result<bool> {
-        let wait = self.silence_limit.wait(job).filter(|_| may_shorten);
+        let wait = if may_shorten { self.silence_limit.wait(job) } else { None };
         let mut result = self.bench.attempt(job, wait).await?;
         if *job == self.goal.given {
             self.last_words.learn(&result);

@@ -133,7 +133,8 @@ impl<B: TrialRunner> Search<B> {
     async fn allow_for_rounding(&mut self) -> Result<()> {
         let Some((_, good)) = self.last_good() else { return Ok(()) };
         let mut element = 1 << (good | WIDEST_ELEMENT).trailing_zeros();
-        for asked in (good.saturating_sub(element)..good).rev().filter(|_| good % 2 == 0) {
+        let smallest = if good % 2 == 0 { good.saturating_sub(element) } else { good };
+        for asked in (smallest..good).rev() {
             let candidate = self.job.at(asked);
             if self.try_out(candidate.clone(), QUICK).await? == SizeResult::Fails {
                 return self.descend(None).await;
@@ -156,7 +157,7 @@ impl<B: TrialRunner> Search<B> {
         let cleared = self.history.cleared_below(&self.job);
         let (asked, tally) = cleared.into_iter().find(|(_, tally)| tally.passed > 0)?;
         let is_variable = matches!(self.job.size, Size::Variable(..));
-        Some((asked, tally.sent.filter(|_| !is_variable).unwrap_or(asked)))
+        Some((asked, if is_variable { asked } else { tally.sent.unwrap_or(asked) }))
     }
 }
 

@@ -138,7 +138,7 @@ fn member(overview: &Overview, number: usize, has_room: bool) -> io::Result<Memb
         number,
         title: labels::title(&case),
         novelty: overview.novelties.get(&number).copied(),
-        last_size: case.last_size.filter(|_| case.verdict != Verdict::Regressed),
+        last_size: if case.verdict == Verdict::Regressed { None } else { case.last_size },
         first_bad_size: case.first_bad_size,
         rate: case.failure_rate.map(|rate| rate.to_string()),
         evidence: link::to_files(&case.evidence),
@@ -181,7 +181,8 @@ fn lines(frames: &[Frame], blamed: Option<usize>, source_line: Option<&str>) -> 
     let (depths, count) = diagnosis::window(frames, blamed, MOST_FRAMES);
     let shown = depths.clone().zip(&frames[depths]).map(|(depth, frame)| {
         let is_blamed = blamed == Some(depth);
-        let source = source_line.filter(|_| is_blamed).map(|text| (frame.line, text.to_owned()));
+        let source =
+            if is_blamed { source_line.map(|text| (frame.line, text.to_owned())) } else { None };
         Line { depth, text: reason::frame(frame), is_blamed, source }
     });
     Bounded::new(shown.collect(), count)

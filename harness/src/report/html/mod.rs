@@ -30,6 +30,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
+use super::new_only::NewOnly;
 use super::overview::Overview;
 use crate::support::text::{counted, printable};
 use catalogue::Catalogue;
@@ -79,6 +80,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
         conclusion => Serde(overview.conclusion),
         headline => overview.headline(),
         sentence => overview.sentence(),
+        new_only => overview.findings.new_only.as_ref().map(NewOnly::sentences),
         tally => Serde(&overview.tally),
         notes => Serde(&run.notes),
         caveats => overview.caveats(),

@@ -25,6 +25,9 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
         overview.tally.iter().map(|(standing, count)| format!("{count} {}", standing.word()));
     let opening = format!("**{}**\n\n{}", overview.sentence(), tally.format(" · "));
     writeln!(file, "{}", opening.trim_end())?;
+    if let Some(new_only) = &overview.findings.new_only {
+        writeln!(file, "\nWith `--new-only`: {}", new_only.sentences())?;
+    }
     let caveats = overview.caveats();
     if !caveats.is_empty() {
         writeln!(file, "\nNot proved: {}.", caveats.join("; "))?;
