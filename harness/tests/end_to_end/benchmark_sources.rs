@@ -172,7 +172,11 @@ printf 'all:\n\tcd %s && %s -c osu_latency.c && %s osu_latency.o -o osu_latency\
 fn the_layouts_of_osu_and_imb_need_no_steps_and_each_serves_its_own_benchmarks() {
     let lab = Lab::empty();
     write_stand_ins(&lab);
-    let mut host = lab.local_host("here", installs(&["openmpi", "mpich-s390x"]));
+    let mut mpi = installs(&["openmpi", "mpich-s390x"]);
+    // No C++ wrapper is beside this one.
+    let only_c = format!("exec {} \"$@\"", mpi["mpich-s390x"]["mpicc"]);
+    mpi["mpich-s390x"]["mpicc"] = json!(script(&lab, "only-c/mpicc", &only_c));
+    let mut host = lab.local_host("here", mpi);
     host["benchmarks"] = json!([{"source": "../imb"}, {"source": "../osu"}]);
     lab.inventory(json!({"here": host}));
     let run = lab.run(json!({
