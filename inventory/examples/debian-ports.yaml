@@ -4,7 +4,7 @@
 hosts:
   here:
     local: true
-    workdir: ~/.cache    # all sixteen take 5 GB, and /tmp may be small
+    workdir: ~/.cache    # all sixteen take 6 GB, and /tmp may be small
     mpi:
       mpich-amd64: {packages: {debian: bookworm, arch: amd64, mpi: mpich}}
       mpich-i386: {packages: {debian: bookworm, arch: i386, mpi: mpich}}

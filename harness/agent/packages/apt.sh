@@ -17,7 +17,8 @@ open_archive() {
     [ -r "$signer" ] || fail "the host has no $signer; install debian-archive-keyring, or give \`keyring\`"
     state=$cache/apt-$({ echo "$1 $2 $3" && cat "$signer"; } | sha256sum | cut -c 1-20)
     mkdir -p "$state/lists/partial" "$state/archives/partial" "$state/empty" && touch "$state" || return
-    exec 8>"$state/in-use" && flock 8 || return
+    exec 8>"$state/in-use"
+    flock --nonblock 8 || { progress "waiting for another run that reads $2 for $3" && flock 8; } || return
     echo "deb [signed-by=$signer target=Packages] $1 $2 main" >"$state/sources.list" || return
     # This is read after the host's own settings: its proxy must apply, but not its hooks or its pins.
     cat >apt.conf <<CONFIG || return

@@ -7,6 +7,7 @@
 #     triplet, multiarch       the port's GNU name and library folder, which differ for i386
 #     emulator, qemu_suite     QEMU's name for the port, or nothing if it runs natively; where QEMU comes from
 #     mirror, keyring          empty for the host's own
+#     readdir                  the text of readdir.c, if the MPI would need it under an emulator
 #     packages                 the MPI's packages and the user's `extra`, by name
 
 main() {
@@ -23,9 +24,10 @@ main() {
 
     progress "making it run from $prefix"
     relocate
+    check_own_library
 }
 
-# Lists, in `own-packages`, those of the user's files that are for this port. A build folder may hold others too.
+# Lists, in `own-packages`, those of the user's files that are for this port and this MPI. A folder may hold others too.
 # shellcheck disable=SC2016 # the placeholders are dpkg's
 list_own_packages() {
     true >own-packages
@@ -33,9 +35,12 @@ list_own_packages() {
     for file in own/*/*; do
         fields=$(dpkg-deb --show --showformat '${Architecture} ${Package} ${Version}' "$file") ||
             fail "${file##*/} is not a Debian package"
-        case $fields in "$port "* | "all "*) echo "$fields $file" >>own-packages ;; esac
+        case $family:$fields in
+            mpich:*openmpi* | openmpi:*mpich*) ;;
+            *:"$port "* | *:"all "*) echo "$fields $file" >>own-packages ;;
+        esac
     done
-    grep -q "^$port " own-packages || fail "none of \`files\` is a package for $port"
+    grep -q "^$port " own-packages || fail "none of \`files\` is a package for $port and $family"
     twice=$(cut -d ' ' -f 2 own-packages | sort | uniq -d | head -n 1)
     [ -z "$twice" ] || fail "\`files\` has more than one $twice; keep only the one to be tested"
 }
@@ -82,7 +87,10 @@ fetch_mpi() {
 fetch_debug_symbols() {
     symbols=$(awk '$2 ~ /^lib.*mpi|^lib(ucx|pmix|fabric)[0-9]/ && $2 !~ /-dev$/ { print $2 "-dbgsym=" $3 }' "$prefix/packages")
     [ -n "$symbols" ] || return 0
-    open_archive "$mirror-debug" "$suite-debug" "$port" "$keyring" >debug.log 2>&1 || return 0
+    if ! open_archive "$mirror-debug" "$suite-debug" "$port" "$keyring" >debug.log 2>&1; then
+        progress "going on without the archive of debug symbols: $(sed -n 's/^E: //p' debug.log | head -n 1)"
+        return 0
+    fi
     for package in $symbols; do
         archive download --print-uris "$package" 2>/dev/null || true
     done | read_uris >wanted
@@ -95,6 +103,15 @@ add_own_packages() {
         add_package "$file" "$checksum" "$root"
         echo "own $package $version $checksum" >>"$prefix/packages"
     done <own-packages
+}
+
+# A library under a new soname is not what the archive's -dev package links programs against.
+check_own_library() {
+    linked=$(readlink -f "$root/usr/lib/$multiarch/libmpi.so")
+    grep -E "^[^ ]* lib${family}[0-9][^ -]* " own-packages | while read -r _ package _ file; do
+        dpkg-deb --contents "$file" | grep -q "/${linked##*/}\$" ||
+            fail "programs would be linked against ${linked##*/}, which your $package does not have; add your -dev package to \`files\`"
+    done
 }
 
 # The compilers are the suite's own, since only those are sure to read its Fortran modules.

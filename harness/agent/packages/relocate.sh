@@ -77,11 +77,12 @@ write_compilers() {
         printf '*link:\n+ %%{!static:%%{!shared:-dynamic-linker %s}}\n\n' "$loader"
         printf '*endfile:\n+ -rpath-link %s --disable-new-dtags -rpath %s\n\n' "$libraries" "$libraries"
     fi >"$prefix/specs"
+    # A cross compiler finds its own assembler and linker. A native one would take the host's.
+    [ "$port" = "$hosts_port" ] && binutils=" -B$tools/usr/bin/" || binutils=''
     for compiler in gcc g++ gfortran; do
         # shellcheck disable=SC2016 # for the script
         write_script "$prefix/$compiler" '[ -z "$HARNESS_PRELOAD" ] || export LD_PRELOAD="$HARNESS_PRELOAD"' \
-            "exec $tools/usr/bin/$triplet-$compiler --sysroot=$root -B$libraries -B$tools/usr/bin/$triplet- \
--specs=$prefix/specs \"\$@\""
+            "exec $tools/usr/bin/$triplet-$compiler --sysroot=$root -B$libraries$binutils -specs=$prefix/specs \"\$@\""
     done
 }
 
@@ -97,10 +98,15 @@ add_compilers_libraries() {
 # Under `qemu -L`, the loader of some ports finds no library by searching folders. It does through its cache.
 prepare_emulation() {
     "$prefix/qemu-$emulator" "$root/usr/sbin/ldconfig" -X -i -r "$root"
+    [ -n "$readdir" ] || return 0
+    printf %s "$readdir" | "$prefix/gcc" -shared -fPIC -o "$root/readdir.so" -x c -
+    echo "$root/readdir.so" >"$root/etc/ld.so.preload"
 }
 
-# A library's run path would lead to the host's own folders, and makes the loader ignore the program's.
+# A library that the packages lack must not come from the host. So the loader loses the names of the host's
+# cache and folders, and each library its run path, which would also make the loader ignore the program's.
 prepare_native_use() {
+    sed -i --follow-symlinks 's|/etc/ld\.so\.cache|/etc/ld.so.none_|g; s|/lib/|/nil/|g' "$loader"
     find "$root/usr/lib" -type f -name '*.so*' | while read -r file; do
         [ -z "$("$tools/usr/bin/patchelf" --print-rpath "$file" 2>/dev/null)" ] || patch_copy "$file" --remove-rpath
     done

@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use super::observation::{GivenRun, Observation, Rival, Role, TestedLibrary};
 use super::{Reason, ReasonKind};
 use crate::config::policy::{Policy, Port};
-use crate::model::Verdict;
+use crate::model::{Package, Verdict};
 
 /// The candidate's MPI libraries, as the runs and the policy identify them.
 pub struct ReleaseBuild<'a> {
@@ -31,6 +31,8 @@ struct Occurrences<'a> {
     all: IndexMap<(&'a str, Site<'a>), &'a GivenRun>,
     /// Each family and version that was reported for it. Not every host can tell the version.
     releases: Vec<(&'a str, Option<&'a str>)>,
+    /// Each set of packages that it came in.
+    packages: Vec<&'a [Package]>,
 }
 
 /// The place in which a new build can replace an old one. Two machines may have one name in their inventories.
@@ -81,7 +83,9 @@ impl<'a> ReleaseBuild<'a> {
     pub fn libraries(&self) -> Vec<TestedLibrary> {
         let described = |seen: &Occurrences| {
             let version = seen.releases.iter().find_map(|(_, version)| *version);
-            TestedLibrary { version: version.map(str::to_owned), ..seen.library.clone() }
+            let packages =
+                seen.packages.concat().into_iter().unique_by(|it| it.sha256.clone()).collect();
+            TestedLibrary { version: version.map(str::to_owned), packages, ..seen.library.clone() }
         };
         let all = self.libraries.values().map(described);
         all.sorted_by_key(|library| (library.port.to_string(), library.sha256.clone())).collect()
@@ -170,7 +174,11 @@ impl<'a> ReleaseBuild<'a> {
 
     /// The reasons why these libraries are not one build, or not the build that the policy names.
     pub fn objections(&self) -> Vec<Reason> {
-        let texts = self.absences().chain(self.rivalries()).chain(self.mixed_releases());
+        let texts = self
+            .absences()
+            .chain(self.rivalries())
+            .chain(self.mixed_packages())
+            .chain(self.mixed_releases());
         let texts = texts.chain(self.doubts_about_the_base());
         texts.map(|text| Reason::new(ReasonKind::Build, text)).collect()
     }
@@ -231,6 +239,16 @@ impl<'a> ReleaseBuild<'a> {
         })
     }
 
+    /// Two sets of packages may have the same library, and differ in their launcher or their plug-ins.
+    fn mixed_packages(&self) -> impl Iterator<Item = String> {
+        self.libraries.values().filter(|seen| seen.packages.len() > 1).map(|seen| {
+            let is_in_all = |package: &&Package| seen.packages.iter().all(|set| set.contains(package));
+            let differing = seen.packages.iter().copied().flatten().filter(|it| !is_in_all(it)).join(", ");
+            let port = seen.library.port;
+            format!("the candidate has several sets of packages for {port}, which differ in {differing}; give only the runs of one")
+        })
+    }
+
     fn mixed_releases(&self) -> Option<String> {
         let all = || {
             let of = |seen: &Occurrences<'a>| {
@@ -270,6 +288,7 @@ fn sightings(runs: &[GivenRun]) -> IndexMap<&str, Occurrences<'_>> {
                 library,
                 all: IndexMap::new(),
                 releases: Vec::new(),
+                packages: Vec::new(),
             });
             let site = Site {
                 host: case.host.as_ref(),
@@ -277,6 +296,9 @@ fn sightings(runs: &[GivenRun]) -> IndexMap<&str, Occurrences<'_>> {
                 install: case.params.get("mpi"),
                 folder: Utf8Path::new(&library.path).parent(),
             };
+            if !library.packages.is_empty() && !seen.packages.contains(&&library.packages[..]) {
+                seen.packages.push(&library.packages);
+            }
             seen.all.insert((&run.sha256, site), run);
             let release = library.family.as_deref().map(|name| (name, library.version.as_deref()));
             seen.releases.extend(release.filter(|release| !seen.releases.contains(release)));

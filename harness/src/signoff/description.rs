@@ -18,14 +18,7 @@ pub struct BuildDescription {
 
 impl BuildDescription {
     /// `cases` ran with this build, or were to. `None` if nothing identifies it.
-    pub fn new(mut libraries: Vec<TestedLibrary>, cases: &[&Observation]) -> Option<Self> {
-        // Two sets of packages may have the same library, and differ in their launcher.
-        for library in &mut libraries {
-            let installed = cases.iter().flat_map(|case| &case.installed);
-            let same = installed.filter(|other| other.sha256 == library.sha256);
-            let packages = same.flat_map(|other| &other.packages);
-            library.packages = packages.unique_by(|package| &package.sha256).cloned().collect();
-        }
+    pub fn new(libraries: Vec<TestedLibrary>, cases: &[&Observation]) -> Option<Self> {
         let release = libraries.iter().map(TestedLibrary::release).unique().join(" and ");
         let present = cases.iter().filter(|case| case.port.is_some());
         let installs = present.filter_map(|case| case.params.get("mpi")).unique().cloned();

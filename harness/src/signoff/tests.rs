@@ -13,8 +13,8 @@ use super::ReasonKind::*;
 use super::*;
 use crate::config::policy::{self, Port};
 use crate::model::{
-    CaseResult, Counterpart, EarlierRun, HostFacts, InstallFacts, KnownIssue, Library, MpiBuild,
-    PerfOutcome, Proof, Side, Timing,
+    Built, CaseResult, Counterpart, EarlierRun, HostFacts, InstallFacts, KnownIssue, Library,
+    MpiBuild, Package, PerfOutcome, Proof, Side, Timing,
 };
 use crate::support::yaml;
 
@@ -38,6 +38,13 @@ fn case(words: &str) -> (CaseResult, IndexMap<String, HostFacts>) {
         build: MpiBuild { family: "mpich".into(), version, ..MpiBuild::default() },
         target: Some(target),
         library: Some(library(words["lib"])),
+        built: words.get("launcher").map(|version| {
+            let (name, version, sha256) = ("mpich".into(), (*version).into(), version.repeat(64));
+            Built {
+                packages: vec![Package { name, version, sha256, ..Package::default() }],
+                ..Built::default()
+            }
+        }),
         ..InstallFacts::default()
     };
     let own = ["program", "mpi", "transport", "mode", "built_with"].into_iter();
@@ -421,4 +428,11 @@ proptest! {
             prop_assert!(failures(&before).is_empty() || !after.go);
         }
     }
+}
+
+#[test]
+fn one_library_in_two_sets_of_packages_is_not_one_build() {
+    let (policy, sm) = ("require: {transport: [sm, tcp]}", "transport=sm launcher=1");
+    check(policy, &[&[sm], &["transport=tcp launcher=1"]], &[], "");
+    check(policy, &[&[sm], &["transport=tcp launcher=2"]], &[Build], "differ in mpich 1");
 }

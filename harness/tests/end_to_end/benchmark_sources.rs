@@ -8,6 +8,7 @@ use camino::Utf8PathBuf;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::architectures::script;
 use crate::cluster::in_cluster;
 use crate::gate::Running;
 use crate::lab::{

@@ -179,7 +179,9 @@ fn a_plan_runs_nothing_and_gives_the_ids_and_commands_of_the_run() {
     assert_eq!(run.file(case, "command.txt").trim(), command);
 
     fs::remove_file(&mark).unwrap();
-    succeed(Command::new("sh").args(["-c", command]));
+    // As on a terminal, the input stays open. Hydra may die of SIGPIPE when it passes an end of file on.
+    let (input, _open) = std::io::pipe().unwrap();
+    succeed(Command::new("sh").args(["-c", command]).stdin(input));
     assert!(mark.exists(), "the command line works as it is printed");
 }
 

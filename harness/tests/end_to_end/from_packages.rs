@@ -262,6 +262,27 @@ fn debug_symbols_come_from_their_archive_and_refresh_takes_what_is_new_there() {
     }
 }
 
+/// This machine has Debian's MPICH and hwloc installed, under the names that the stand-ins lack.
+#[apply(slow_test!)]
+fn a_native_install_runs_from_another_suite_and_takes_no_library_from_the_host() {
+    let lab = lab_with_unpacked_packages();
+    make_deb(&lab, "libhwloc15", "amd64", "99", "libc6");
+    make_deb(&lab, "libmpich13", "amd64", "99", "libc6");
+    let mpi = json!({
+        "newer": bookworm("amd64", "mpich", json!({"debian": "trixie"})),
+        "emptied": bookworm("amd64", "mpich", json!({"files": "../build/libhwloc*"})),
+        "renamed": bookworm("amd64", "mpich", json!({"files": "../build/libmpich*"})),
+    });
+    use_installs(&lab, mpi);
+    let run = lab.run(STARTUP);
+    let newer = run.case(&[("mpi", "newer")]);
+    assert_case(newer, "passed", &[]);
+    let prefix = built(&run, "newer")["prefix"].as_str().unwrap();
+    assert!(newer["libraries"][0]["path"].as_str().unwrap().starts_with(prefix), "{newer:#}");
+    assert_case(run.case(&[("mpi", "emptied")]), "error", &["libhwloc.so.15"]);
+    assert_case(run.case(&[("mpi", "renamed")]), "error", &["your libmpich13 does not have"]);
+}
+
 /// The work directory is kept, since sixteen installs take long to download.
 #[apply(slow_test!)]
 fn on_every_port_a_crash_has_one_line_and_signature_and_a_hang_has_stacks() {

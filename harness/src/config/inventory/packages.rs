@@ -21,6 +21,9 @@ pub(super) fn read(entry: &Node, folder: &Utf8Path) -> Result<SourceBuild> {
     let archive = archive(entry, &fields)?;
     let extra = if matches!(archive, Archive::Conda(_)) { specification } else { debian_name };
     let files = fields.list("files", |node| node.parse(|pattern| files(pattern, folder)))?;
+    if let Some(empty) = fields.get("files").filter(|_| files.is_empty()) {
+        return Err(empty.error("list a file, or leave `files` out to test the archive's packages"));
+    }
     let packages = Packages {
         mirror: fields.parsed("mirror", mirror)?,
         extra: fields.list("extra", |node| node.parse(extra))?,

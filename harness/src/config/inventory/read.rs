@@ -274,6 +274,7 @@ mod tests {
                 "`s390x`?",
             ),
             ("hosts: {a: {mpi: {m: {packages: {conda: mpich, arch: s390x}}}}}", "cannot go with"),
+            ("hosts: {a: {mpi: {m: {packages: {conda: mpich, files: []}}}}}", "list a file"),
             ("hosts: {a: {mpi: {m: {packages: {conda: --help}}}}}", "not a conda package"),
             (
                 "hosts: {a: {mpi: {m: {packages: {conda: mpich, files: /*.conda}}}}}",

@@ -72,6 +72,16 @@ async fn examine(
     let component_path = parts.text("component-path").unwrap_or_default();
     let folders = Folders::of_entry(&named.entry, parts.text("real-prefix"), &component_path);
     let (library, program) = own_library(parts, plain.as_ref(), &folders, &libraries).await?;
+    // Whatever the host has beside them, the run names these packages as what it tested.
+    if named.entry.packages().is_some()
+        && let Some(Library { path, .. }) =
+            library.as_ref().filter(|it| folders.is_outside_the_prefix(&it.path))
+    {
+        return Err(Error::Refused(format!(
+            "its programs load {path}, which is in none of its packages"
+        ))
+        .into());
+    }
 
     let launcher_target = parts.before(BINARIES).bytes("header").and_then(Target::from_elf_header);
     let describe = async |library: Option<&Library>, program: Option<Parts<'_>>, borrowed| {

@@ -15,7 +15,7 @@ use super::{BuildMode, cached_as};
 use crate::hosts::remote::{Connection, Error, Job, Reply};
 use crate::hosts::survey::{build_log, enter};
 use crate::model::{
-    Archive, BuildState, Built, DebianPackages, DebianPort, HostFacts, Install, Package,
+    Archive, Bits, BuildState, Built, DebianPackages, DebianPort, HostFacts, Install, Package,
     PackageOrigin, Packages,
 };
 use crate::support::checksum;
@@ -29,6 +29,7 @@ const DEBIAN: &str = concat!(
     include_str!("../../../../agent/packages/relocate.sh"),
     include_str!("../../../../agent/packages/debian.sh"),
 );
+const READDIR: &str = include_str!("../../../../agent/packages/readdir.c");
 const CHANNEL: &str = "conda-forge";
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(600);
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
@@ -58,9 +59,16 @@ impl Builder<'_> {
             refresh => refresh,
         };
         let newest = name.map_or(built.key.clone(), |name| format!("{}-{name}", built.key));
-        let prefix = built.prefix.get_or_insert(newest).clone();
+        let ask = async |prefix: &str| {
+            self.connection.request(Script::new().call("reply_mpi", [prefix])).await
+        };
+        let prefix = match built.prefix.take() {
+            Some(earlier) if ask(&earlier).await?.parts().has("ready") => earlier,
+            _ => newest,
+        };
+        built.prefix = Some(prefix.clone());
 
-        let cache = self.connection.request(Script::new().call("reply_mpi", [&prefix])).await?;
+        let cache = ask(&prefix).await?;
         if cache.parts().has("ready") {
             built.state = BuildState::Cached;
         } else if self.request.mode == BuildMode::Build {
@@ -119,7 +127,11 @@ impl Builder<'_> {
             let steps = Script::new().call("sed -n 's/^progress: //p' 2>/dev/null", [log]);
             match self.connection.request(steps).await {
                 Ok(reply) => reply.log.lines().skip(shown).for_each(|step| {
-                    (self.request.tell)(&format!("  {}: {step}", self.install.name));
+                    (self.request.tell)(&format!(
+                        "  {}: {}",
+                        self.install.name,
+                        without_credentials(step)
+                    ));
                     shown += 1;
                 }),
                 Err(lost) => return lost,
@@ -152,6 +164,10 @@ impl Builder<'_> {
             .set("qemu_suite", qemu.as_ref().unwrap_or(suite))
             .set("keyring", self.connection.expand(keyring.as_deref().unwrap_or_default()))
             .set("packages", format!("{own} {}", packages.extra.join(" ")))
+            .set(
+                "readdir",
+                if family == "openmpi" && port.target.bits == Bits::B32 { READDIR } else { "" },
+            )
             .code(DEBIAN)
             .code("main"))
     }
@@ -176,7 +192,7 @@ impl Builder<'_> {
         built.packages = list.lines().filter_map(package).collect();
         let digest = hex::encode(Sha256::digest(&list));
         if *built.sha256.get_or_insert(digest.clone()) != digest {
-            let why = "the archive no longer has the packages with which the run began";
+            let why = "the archive or `files` no longer has the packages with which the run began";
             return Err(Error::Refused(why.into()));
         }
         Ok(())
