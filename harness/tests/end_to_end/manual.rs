@@ -24,6 +24,9 @@ fn whole(mut part: Value) -> Option<(&'static str, Value)> {
     let host = |mpi| json!({"hosts": {"here": {"mpi": mpi}}});
     Some(match keys.values().next()? {
         _ if has("hosts") || has("clusters") => ("inventory", part),
+        _ if keys.values().any(|value| value.get("packages").is_some()) => {
+            ("inventory", host(part))
+        }
         _ if has("candidate") => ("policy", part),
         _ if has("build") => ("inventory", host(json!({"any": part}))),
         first if first.get("prefix").or(first.get("mpicc")).is_some() => ("inventory", host(part)),
@@ -53,17 +56,18 @@ fn every_yaml_example_is_read_without_a_mistake_and_follows_its_schema() {
         "osu-micro-benchmarks-7.5.tar.gz",
         "mpi-benchmarks.tar.gz",
         "NetPIPE-3.7.2/makefile",
+        "../build/libmpich12.deb",
     ] {
-        lab.write(name, "");
+        lab.write(&format!("examples/{name}"), "");
     }
-    lab.write("machines", "n1 slots=4");
+    lab.write("examples/machines", "n1 slots=4");
     let mut files = Vec::new();
     for (page, text) in pages() {
         for block in regex!(r"(?ms)^```yaml\n(.*?)^```").captures_iter(&text) {
             let Some((kind, file)) = whole(serde_saphyr::from_str(&block[1]).unwrap()) else {
                 continue;
             };
-            let file = lab.write(&format!("{}.yaml", files.len()), format!("{file:#}"));
+            let file = lab.write(&format!("examples/{}.yaml", files.len()), format!("{file:#}"));
             mistake(&lab, kind, &file).inspect(|said| panic!("{page}: {said}"));
             files.push((kind, file));
         }
