@@ -52,7 +52,8 @@ fn compatible_releases_pass_and_a_program_runs_with_the_library_that_did_not_bui
     let run = lab.run(json!({"matrix": {"program": programs, "mpi": "*", "built_with": "4.1.1"}}));
     let case =
         |program, mpi| run.case(&[("program", program), ("mpi", mpi), ("built_with", "4.1.1")]);
-    for (mpi, folder) in [("4.1.2", "/openmpi-4.1.2/lib/"), ("debian", "/usr/lib/")] {
+    let own = cache().join("openmpi-4.1.2/lib").canonicalize_utf8().unwrap();
+    for (mpi, folder) in [("4.1.2", own.as_str()), ("debian", "/usr/lib/")] {
         assert_case(case("abi", mpi), "passed", &["none was lost"]);
         assert_case(case("startup", mpi), "passed", &[]);
         assert!(case("startup", mpi)["libraries"][0]["path"].as_str().unwrap().contains(folder));
