@@ -109,7 +109,7 @@ add_own_packages() {
 check_own_library() {
     linked=$(readlink -f "$root/usr/lib/$multiarch/libmpi.so")
     grep -E "^[^ ]* lib${family}[0-9][^ -]* " own-packages | while read -r _ package _ file; do
-        dpkg-deb --contents "$file" | grep -q "/${linked##*/}\$" ||
+        dpkg-deb --fsys-tarfile "$file" | tar --list | grep -q "/${linked##*/}\$" ||
             fail "programs would be linked against ${linked##*/}, which your $package does not have; add your -dev package to \`files\`"
     done
 }
