@@ -21,8 +21,9 @@ fn netpipe() -> Utf8PathBuf {
     install("sources/netpipe")["source"].as_str().unwrap().into()
 }
 
+/// NetPIPE's clock counts microseconds. On i386, a trial shorter than that can come out with a negative time.
 fn short(matrix: Value) -> Value {
-    json!({"matrix": matrix, "sizes": {"max": 16}, "iterations": 2})
+    json!({"matrix": matrix, "sizes": {"max": 16}, "iterations": 200})
 }
 
 fn run_with_source(lab: &Lab, scenario: &Value, source: &str) -> Run {
