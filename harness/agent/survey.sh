@@ -169,8 +169,9 @@ ask() {
 
 # Lists what a program loads, without running it. The controller defines `emulate`.
 trace() {
-    # Only glibc's loader obeys; a static program would really run.
-    head -c 4096 "$1" | grep -q -E '/ld(-linux|64\.so|\.so)' || return 0
+    # Only glibc's loader obeys; a static program would really run. A MIPS program names its loader after its symbols.
+    head -c 4096 "$1" | grep -q -E '/ld(-linux|64\.so|\.so)' ||
+        head -c 4194304 "$1" | LC_ALL=C tr -cs ' -~' '\n' | grep -q -E '/lib(32|64)?/ld\.so\.1$' || return 0
     if [ -n "${emulated:-}" ]; then
         (export QEMU_SET_ENV=LD_TRACE_LOADED_OBJECTS=1 && emulate "$1" 2>&1)
     else

@@ -294,6 +294,11 @@ fn on_every_port_a_crash_has_one_line_and_signature_and_a_hang_has_stacks() {
     lab.write("hang.yaml", hanging("timeout").to_string());
     let run = lab.run_with(&[checkout("scenarios/smoke.yaml").as_str(), "crash.yaml", "hang.yaml"]);
 
+    // Without it, no case could check which library its ranks loaded.
+    for install in run.json["hosts"][0]["installs"].as_array().unwrap() {
+        assert!(install["library"]["sha256"].is_string(), "{install:#}");
+    }
+
     let crashes = run.cases_with(&[("mode", "segv")]);
     assert_eq!(crashes.len(), 16);
     for case in &crashes {

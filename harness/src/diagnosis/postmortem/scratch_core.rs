@@ -14,6 +14,8 @@ use crate::diagnosis::elf::{self, AT_PHDR, Layout, Note, Segment, SegmentKind};
 use crate::model::{Arch, Bits, ByteOrder, Target};
 
 const DT_DEBUG: u64 = 21;
+const DT_MIPS_RLD_MAP: u64 = 0x7000_0016;
+const DT_MIPS_RLD_MAP_REL: u64 = 0x7000_0035;
 const PATH_MAX: u64 = 4096;
 /// Far more than any process loads. A corrupt heap can make the loader's list go anywhere.
 const MOST_LIBRARIES: usize = 10_000;
@@ -169,10 +171,26 @@ impl ScratchCore {
         let first = program.segments_of(SegmentKind::Load).next()?;
         let bias = start.wrapping_sub(first.address.wrapping_sub(first.offset));
         let dynamic = program.segments_of(SegmentKind::Dynamic).next()?;
-        let entries =
-            self.memory(dynamic.address.wrapping_add(bias), dynamic.memory_size.min(FIRST_PAGE));
-        let [_version, first_entry] = self.words(self.layout.value_of(&entries, DT_DEBUG)?)?;
+        let address = dynamic.address.wrapping_add(bias);
+        let entries = self.memory(address, dynamic.memory_size.min(FIRST_PAGE));
+        let list = match self.layout.target.arch {
+            Arch::Mips64 => self.mips_list(address, &entries)?,
+            _ => self.layout.value_of(&entries, DT_DEBUG)?,
+        };
+        let [_version, first_entry] = self.words(list)?;
         Some(first_entry)
+    }
+
+    /// The dynamic section of a MIPS program is read-only, so one of its entries leads to a word that the loader fills.
+    fn mips_list(&self, address: u64, entries: &[u8]) -> Option<u64> {
+        let offsets = (0..).step_by(2 * self.layout.word_size());
+        let mut entries = self.layout.words(entries).tuples().zip(offsets);
+        let word = entries.find_map(|((tag, value), offset)| match tag {
+            DT_MIPS_RLD_MAP => Some(value),
+            DT_MIPS_RLD_MAP_REL => Some(address.wrapping_add(offset).wrapping_add(value)),
+            _ => None,
+        });
+        self.words(word?).map(|[list]| list)
     }
 
     fn words<const COUNT: usize>(&self, address: u64) -> Option<[u64; COUNT]> {
