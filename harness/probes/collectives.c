@@ -520,10 +520,11 @@ static void store_extremes(struct buffer buffer, int first, int last)
         store_extreme(buffer.bytes + i * type->size, i, first, last);
 }
 
-/* Odd counts start one scalar past the alignment of vector registers. */
+/* Odd counts start one scalar past the alignment of vector registers. A pair's index must stay aligned too. */
 static struct buffer extreme_operands(int count, int contributor)
 {
-    struct buffer buffer = buffer_new_misaligned(count * type->size, count % 2 * type->scalar_size);
+    size_t step = type->kind == PAIR && type->scalar_size < sizeof(int) ? sizeof(int) : type->scalar_size;
+    struct buffer buffer = buffer_new_misaligned(count * type->size, count % 2 * step);
 
     memset(buffer.bytes, 0, buffer.size);
     store_extremes(buffer, contributor, contributor);
