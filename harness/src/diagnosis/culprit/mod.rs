@@ -81,7 +81,10 @@ fn is_reporter(frame: &Frame) -> bool {
 fn is_innocent(frame: &Frame) -> bool {
     let unknown = frame.function.is_none() && frame.module.is_none() && frame.file.is_none();
     let source = frame.path.as_ref().or(frame.file.as_ref());
+    // On POWER the shim stands in front of the C library's function.
+    let is_the_shims = frame.module.as_deref() == Some("pmpi_shim.so");
     unknown
+        || (is_the_shims && frame.function.as_deref() == Some("backtrace"))
         || frame.function.as_ref().is_some_and(|function| function.starts_with("__GI_"))
         || is_in(frame, &RUNTIME_LIBRARIES)
         || is_named(frame, &RAISERS)
