@@ -6,7 +6,7 @@ use itertools::Itertools;
 use regex::regex;
 
 use crate::diagnosis::{job, signature};
-use crate::model::{CaseResult, Verdict};
+use crate::model::{CaseResult, FailureKind, Verdict};
 
 /// How many of each stream's last lines are compared.
 const LINES: usize = 3;
@@ -30,6 +30,8 @@ impl LastWords {
         };
         let is_needed = case.signature.iter().chain(others).any(is_vague)
             || case.failures.iter().any(signature::identifies_nothing)
+            // The signature of an exit leaves out the numbers in its message, which may say how badly it failed.
+            || case.failures.iter().any(|failure| failure.kind == FailureKind::Exit)
             || (case.verdict == Verdict::Hung
                 && case.stacks.iter().all(|group| group.frames.is_empty()));
         is_needed.then(|| Self::of(case))

@@ -68,6 +68,27 @@ fn a_signature_that_identifies_nothing_needs_the_same_last_words() {
 }
 
 #[test]
+fn an_exit_whose_message_has_other_numbers_is_not_inherited() {
+    let with_message = |text: &str| {
+        let message = Some(text.to_owned());
+        failed(
+            Failure {
+                kind: FailureKind::Exit,
+                exit_status: Some(1),
+                message,
+                ..Failure::default()
+            },
+            text,
+        )
+    };
+    let [few, all] =
+        ["error: 1 of 500 checks failed", "error: 500 of 500 checks failed"].map(with_message);
+    assert_eq!(few.signature, all.signature);
+    assert_eq!(difference(&few, &all), Some(Difference::LastWords));
+    assert_eq!(difference(&few, &few), None);
+}
+
+#[test]
 fn a_failure_at_a_smaller_size_is_not_inherited() {
     let at = |(last_size, first_bad_size)| CaseResult { last_size, first_bad_size, ..crashed("") };
     let (small, large) = ((Some(32), Some(64)), (Some(512), Some(1024)));
