@@ -8,15 +8,15 @@ NODE_HOME=/run/home
 # The controller writes these once; a reboot needs them again.
 load_settings() {
     [[ -f $STATE/settings ]] || die "this works only under lab/cluster"
-    { read -r DIR && read -r SLURM && read -r SHARED && read -r LAB; } <"$STATE/settings"
+    { read -r DIR && read -r SCHEDULER && read -r SHARED && read -r LAB; } <"$STATE/settings"
 }
 
 save_settings() {
-    printf '%s\n' "$DIR" "$SLURM" "$SHARED" "$LAB" >"$STATE/settings"
+    printf '%s\n' "$DIR" "$SCHEDULER" "$SHARED" "$LAB" >"$STATE/settings"
 }
 
 runs_sshd() {
-    ! $SLURM || [[ $1 == login ]]
+    [[ $SCHEDULER == none || $1 == login ]]
 }
 
 # power_on NAME
