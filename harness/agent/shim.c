@@ -217,10 +217,33 @@ void record_stack(uintptr_t counter)
     } while (place.address);
 }
 
+/* An address within the call that returns here. On ARM, the lowest bit only says which instruction set it has. */
+static uintptr_t call_before(uintptr_t return_address)
+{
+#ifdef __arm__
+    return_address &= ~(uintptr_t)1;
+#endif
+    return return_address - 1;
+}
+
+__thread struct call current_call;
+
+void record_current_call(void)
+{
+    struct place called = {current_call.function, 0, NULL};
+    struct place caller = {call_before(current_call.return_address), 0, NULL};
+
+    if (!current_call.function || !dl_iterate_phdr(locate, &called) || !dl_iterate_phdr(locate, &caller))
+        return;
+    record_event("stack");
+    record_place("frame", &called);
+    record_place("frame", &caller);
+}
+
 /* Fails for a call from the MPI's own libraries, such as its Fortran bindings. */
 static int record_caller(void *return_address)
 {
-    struct place place = {(uintptr_t)return_address - 1, 0, NULL};
+    struct place place = {call_before((uintptr_t)return_address), 0, NULL};
 
     if (!dl_iterate_phdr(locate, &place) || (place.module != executable && has_file_name(place.module, "libmpi")))
         return 0;

@@ -29,6 +29,22 @@ PRIVATE int ask_communicator(const char *name, uintptr_t communicator);
  * nothing, and loads the unwinder, which a signal handler could not safely do. */
 PRIVATE void record_stack(uintptr_t counter);
 
+/* Debian's C libraries for these processors have no unwind tables, so without their debug files a core's stack ends
+ * inside the MPI. The shim then knows the outermost MPI call that each thread is in, and where it was made. */
+#if defined __arm__ || defined __mips__
+#define KNOWS_CURRENT_CALL 1
+#else
+#define KNOWS_CURRENT_CALL 0
+#endif
+
+struct call {
+    uintptr_t function, return_address;
+};
+
+extern PRIVATE __thread struct call current_call;
+/* Records it as a stack of two frames, if there is one. */
+PRIVATE void record_current_call(void);
+
 PRIVATE void watch_signals(void);
 /* The name of the fatal signal whose handler this thread is in, or NULL. */
 PRIVATE const char *signal_being_handled(void);

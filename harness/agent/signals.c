@@ -4,6 +4,7 @@
  *   a rank that is about to dump core first moves to the folder that HARNESS_CORES names.
  * - A handler may exit in place of dying. The signal that it was handling is then still known.
  * - qemu-user before 11 writes no core of a RISC-V program, so such a rank records its own stack.
+ * - On ARM and MIPS, a rank that the harness stops records the MPI call that it is in.
  * - On POWER, qemu-user 7.2 enters a handler in a way that crashes GCC's unwinder. That second fault would hide the
  *   first in the core, so a handler's request for a backtrace gets an empty one.
  *
@@ -46,6 +47,8 @@ static struct {
 
 static const char *core_folder;
 static int records_stack;
+/* The signal with which agent/watch.sh makes a hung rank dump core, if the rank then records its call. */
+static int stopping_signal;
 
 /* A handler that raises its signal again must not replace the stack of the fault. */
 static void note_stack(const siginfo_t *info, void *context)
@@ -57,7 +60,9 @@ static void note_stack(const siginfo_t *info, void *context)
         record_stack(((ucontext_t *)context)->uc_mcontext.__gregs[REG_PC]);
     has_one = 1;
 #endif
-    (void)info, (void)context;
+    if (info->si_signo == stopping_signal && info->si_code == SI_USER)
+        record_current_call();
+    (void)context;
 }
 
 static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -115,7 +120,9 @@ static void replace_default(int number)
 {
     struct sigaction action;
 
-    if ((!core_folder && !records_stack) || real_sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL)
+    if (!core_folder && !records_stack && number != stopping_signal)
+        return;
+    if (real_sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL)
         return;
     action.sa_sigaction = dump_core;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
@@ -251,6 +258,8 @@ void watch_signals(void)
     if ((records_stack = getenv("HARNESS_EMULATED") != NULL))
         record_stack(0);
 #endif
+    if (KNOWS_CURRENT_CALL)
+        replace_default(stopping_signal = getenv("HARNESS_EMULATED") ? SIGTRAP : SIGXCPU);
     if (!core_folder && !records_stack)
         return;
     /* A stack that has overflowed has no room for a handler. */

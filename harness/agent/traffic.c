@@ -94,7 +94,11 @@ static int is_other_rank(word rank, word communicator)
     if ((int)rank >= 0 && (int)rank != own_world_rank) \
     count_message(total, count, datatype, 1)
 
-#define EACH_5(X) X(a), X(b), X(c), X(d), X(e)
+#define EACH_1(X) X(a)
+#define EACH_2(X) EACH_1(X), X(b)
+#define EACH_3(X) EACH_2(X), X(c)
+#define EACH_4(X) EACH_3(X), X(d)
+#define EACH_5(X) EACH_4(X), X(e)
 #define EACH_6(X) EACH_5(X), X(f)
 #define EACH_7(X) EACH_6(X), X(g)
 #define EACH_8(X) EACH_7(X), X(h)
@@ -110,10 +114,14 @@ static int is_other_rank(word rank, word communicator)
     {                                                                   \
         static function real;                                           \
         struct messages *total = &sent[tally];                          \
-        int result;                                                     \
+        int result, is_outermost = KNOWS_CURRENT_CALL && !current_call.function; \
         if (!real && (real = next(#name)) == NULL)                      \
             return NO_MPI_LOADED;                                       \
+        if (is_outermost)                                               \
+            current_call = (struct call){(word)real, (word)__builtin_return_address(0)}; \
         result = ((int (*)(EACH(PARAMETER)))real)(EACH(ARGUMENT));      \
+        if (is_outermost)                                               \
+            current_call.function = 0;                                  \
         (void)total;                                                    \
         if (result == 0) {                                              \
             counting;                                                   \
@@ -169,6 +177,32 @@ WRAP(Get_accumulate, 12, IN_WINDOW(e, f, g))
 WRAP(Rget_accumulate, 13, IN_WINDOW(e, f, g))
 WRAP(Fetch_and_op, 7, IN_WINDOW(1, c, d))
 WRAP(Compare_and_swap, 7, IN_WINDOW(1, d, e))
+
+/* Other calls in which ranks often wait. */
+#if KNOWS_CURRENT_CALL
+WRAP(Recv, 7, )
+WRAP(Probe, 4, )
+WRAP(Mprobe, 5, )
+WRAP(Mrecv, 5, )
+WRAP(Wait, 2, )
+WRAP(Waitall, 3, )
+WRAP(Waitany, 4, )
+WRAP(Waitsome, 5, )
+WRAP(Barrier, 1, )
+WRAP(Allgatherv, 8, )
+WRAP(Alltoallv, 9, )
+WRAP(Alltoallw, 9, )
+WRAP(Reduce_scatter, 6, )
+WRAP(Exscan, 6, )
+WRAP(Comm_dup, 2, )
+WRAP(Comm_split, 4, )
+WRAP(Comm_disconnect, 1, )
+WRAP(Win_fence, 2, )
+WRAP(Win_lock, 4, )
+WRAP(Win_unlock, 2, )
+WRAP(Win_wait, 1, )
+WRAP(Win_free, 1, )
+#endif
 
 /* TCP. */
 

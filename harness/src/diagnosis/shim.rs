@@ -23,7 +23,7 @@ pub struct ShimRecord {
     pub abort: Option<i32>,
     /// The call of `MPI_Abort`.
     pub abort_caller: Option<CodeAddress>,
-    /// Its stack at a fatal signal, innermost first, where its emulator may write no core.
+    /// Its stack at a fatal signal, innermost first, where it may leave no core that can be unwound.
     pub stack: Vec<CodeAddress>,
     /// It called `exit`, `exec` or a variant of those, so no signal ended it.
     pub exited: bool,
