@@ -68,8 +68,8 @@ keep_attempt() {
     true >>"$here/status" && mv "$here" "$harness_workdir/cache/attempt-$id-on-$harness_node"
 }
 
-# reclaim_attempt ID: ends an attempt that an earlier login has left, and replies with its state: `unstarted`, or
-# `finished` or `stopped` with its folder back in place and owned by this login.
+# reclaim_attempt ID launcher|secondary: ends an attempt that an earlier login has left, and replies with its state:
+# `unstarted`, or `finished` or `stopped` with its folder back in place and owned by this login.
 reclaim_attempt() {
     use_job "$1"
     if ! rm "$here"/owner-* 2>/dev/null; then
@@ -86,7 +86,11 @@ reclaim_attempt() {
         true >>"$here/status"
     discard_job "$1" >/dev/null 2>&1
     [ ! -e "$harness_workdir/cache/unstarted-$id" ] || part unstarted
-    kept=$harness_workdir/cache/attempt-$id-on-$harness_node
+    # Where nodes share their work directory, this one may take over from a node that the run no longer has.
+    for kept in "$harness_workdir/cache/attempt-$id-on-$harness_node" "$harness_workdir/cache/attempt-$id"-on-* ""; do
+        if [ -e "$kept/secondary" ]; then role=secondary; else role=launcher; fi
+        [ ! -d "$kept" ] || [ "$role" != "$2" ] || break
+    done
     [ -d "$kept" ] && [ ! -d "$here" ] && mkdir -p "$job" && true >"$kept/owner-$harness_owner" &&
         mv "$kept" "$here" || return 0
     if [ -e "$here/stopped" ]; then part stopped; else part finished; fi

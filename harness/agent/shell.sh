@@ -113,6 +113,14 @@ find_spack() {
     case $harness_file in [/~$]*) command eval "SPACK_ROOT=$harness_file" && export SPACK_ROOT ;; esac
 }
 
+# exec_on_node NODE CODE REMOTE_SHELL...: replaces this shell with one that runs CODE on a node of the batch job.
+exec_on_node() {
+    harness_node=$1 harness_text=$2 harness_line=$(uname -n)
+    shift 2
+    [ "${harness_node%%.*}" != "${harness_line%%.*}" ] || exec sh -c "$harness_text" 8<&- 9>&-
+    exec "$@" "$harness_node" "$harness_text" 8<&- 9>&-
+}
+
 use_prefix() {
     case $1 in /usr | /usr/ | /) return 0 ;; esac
     PATH=$1/bin:$PATH
@@ -143,8 +151,9 @@ open_workdir() {
     watch_controller </dev/null >/dev/null 2>&1 8<&- 9>&- &
     harness_watchdog=$!
     # In a trap, bash gives a bare `return` the status from before the trap. All that a trap calls must name its status.
-    trap 'trap "" HUP PIPE TERM; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT
-    trap 'exit 1' HUP PIPE TERM
+    trap 'trap "" HUP PIPE TERM USR1 USR2 XCPU; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT
+    # Grid Engine warns with the last three before it kills a job.
+    trap 'exit 1' HUP PIPE TERM USR1 USR2 XCPU
     find cache/ -maxdepth 1 \( -name 'failed-*' -o -name 'unstarted-*' -o -name 'attempt-*' \) -mtime +7 \
         -exec rm -rf {} + 2>/dev/null
     reply workdir "$harness_workdir"

@@ -1,17 +1,16 @@
 # shellcheck shell=sh disable=SC2154 # `id` and `here` are set in jobs.sh
 # One Slurm allocation, held by a job on the login host. Discarding that job releases it.
 
-# allocate_in_slurm NODES PARTITION SALLOC_ARGUMENTS...: as many of NODES as the partition has.
+# allocate_in_slurm NODES PARTITION PATTERN SALLOC_ARGUMENTS...: as many of NODES as the partition has. The
+# pattern chooses the variables that make the grant.
 allocate_in_slurm() {
-    wanted=$1 partition=${2:-${SALLOC_PARTITION:-}}
-    shift 2
+    wanted=$1 partition=${2:-${SALLOC_PARTITION:-}} granted=$3
+    shift 3
     forget_slurm
     echo "forget_slurm; scancel --user=$(id -u) --name=harness-$id" >"$here/epilog"
     there=$(sinfo --noheader --Node ${partition:+"--partition=$partition"} --format='%N %P' |
         if [ -n "$partition" ]; then cat; else grep '\*$'; fi | cut -d ' ' -f 1 | sort -u | wc -l)
     [ "$there" -eq 0 ] || [ "$wanted" -le "$there" ] || wanted=$there
-    # From 23.11, Slurm also tells the launchers how to call srun.
-    granted='^(SLURM_|(OMPI|PRTE)_MCA_plm_slurm_args=|HYDRA_(BOOTSTRAP|LAUNCHER_EXTRA_ARGS)=|I_MPI_HYDRA_BOOTSTRAP)'
     # shellcheck disable=SC2016 # for the shell inside the allocation
     exec salloc --nodes="$wanted" --exclusive ${partition:+"--partition=$partition"} "$@" --job-name="harness-$id" \
         sh -c 'cd "$0" && scontrol show hostnames "$SLURM_JOB_NODELIST" >nodes && env | grep -E "$1" >granting &&

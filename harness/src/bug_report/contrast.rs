@@ -79,7 +79,8 @@ impl Neighbour {
         // Another scenario's variables may be secrets that the scrubber has not learnt.
         if other.scenario != case.scenario {
             let axes = crate::config::scenario::AXES.iter().chain(&["host"]);
-            let shown = axes.filter_map(|axis| differences.shift_remove_entry(*axis));
+            let shown =
+                axes.filter_map(|axis| Some((axis.to_string(), differences.get(axis)?.clone())));
             differences =
                 [("scenario".into(), other.scenario.clone())].into_iter().chain(shown).collect();
         }

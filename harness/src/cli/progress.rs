@@ -84,7 +84,13 @@ fn line(case: &CaseResult) -> String {
     let rate = case.failure_rate.filter(|rate| rate.failed > 0 || case.side.is_none());
     let rate = rate.map(|rate| rate.to_string());
     let disturbance = case.disturbance.as_ref().map(|what| format!("not timed: {what}"));
+    let nodes = match &case.hosts[..] {
+        [] => None,
+        [first, _, _, _, ..] => Some(format!("{first} and {} more nodes", case.hosts.len() - 1)),
+        few => Some(few.join(", ")),
+    };
     let marks = [
+        nodes.as_deref(),
         case.proof.filter(|_| case.verdict == Verdict::Passed).map(|proof| {
             if proof == Proof::Proven { "transport proven" } else { "transport not proven" }
         }),

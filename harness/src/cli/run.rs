@@ -7,9 +7,10 @@ use super::interrupts::Interrupts;
 use super::progress::{Progress, say};
 use super::selection::Selection;
 use super::{Exit, complain};
+use crate::config::inventory;
 use crate::engine::{Event, Recording};
 use crate::hosts::survey::HostSession;
-use crate::model::{Input, Inputs, Repetition};
+use crate::model::{Input, Inputs, Repetition, WantedNodes};
 use crate::plan::TooManyCases;
 use crate::report::{self, summary};
 use crate::store;
@@ -43,6 +44,9 @@ pub struct Run {
     /// Stop repeating a case at its first failure; with no other limit, go on until then
     #[arg(long)]
     until_failure: bool,
+    /// Run a cluster's cases on these of its nodes, such as n3,n4 or 'n[1-8]'
+    #[arg(long, value_name = "LIST", conflicts_with = "resume")]
+    nodes: Option<String>,
     /// Cases at once, on all hosts together [default: as many as the slots allow]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroU32>,
@@ -94,7 +98,13 @@ impl Run {
         // The reports come first: a CI server that has sent SIGTERM will not wait for long.
         let folder = recording.folder.clone();
         let reports = tokio::task::spawn_blocking(move || report::write_all(&folder));
-        let (reports, ()) = tokio::join!(reports, interrupts.leave(&sessions));
+        let leaving = async {
+            if stopped.is_some() {
+                let _ = interrupts.unless(recording.account_for_interruption(&sessions)).await;
+            }
+            interrupts.leave(&sessions).await;
+        };
+        let (reports, ()) = tokio::join!(reports, leaving);
         let findings = match reports? {
             Ok(findings) => findings,
             Err(error) => {
@@ -115,7 +125,10 @@ impl Run {
 
     fn inputs(&self) -> anyhow::Result<Inputs> {
         let Self { repeat, duration, until_failure, .. } = *self;
+        let nodes = self.nodes.as_deref().map_or(Ok(Vec::new()), inventory::names_in);
+        let nodes = nodes.map_err(|why| anyhow::anyhow!("--nodes: {why}"))?;
         let inputs = Inputs {
+            wanted_nodes: WantedNodes { nodes, ..WantedNodes::default() },
             repetition: Repetition { repeat, duration, until_failure },
             baseline: self.baseline.as_deref().map(|run| Input::at(&store::lasting_name(run))),
             refresh: self.refresh.then(|| jiff::Timestamp::now().as_millisecond()),

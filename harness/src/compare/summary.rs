@@ -40,7 +40,8 @@ impl CaseSummary {
         let names = case.host_names();
         let nodes: Option<Vec<_>> =
             names.iter().map(|name| hosts.get(name).filter(|host| host.error.is_none())).collect();
-        let mut params: BTreeMap<_, _> = case.params.clone().into_iter().collect();
+        let mut params: BTreeMap<_, _> =
+            case.params.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         let install = params.remove("mpi");
         let mut owners = nodes.iter().flatten().copied().chain(hosts.values());
         let facts = install.as_ref().and_then(|name| owners.find_map(|host| host.install(name)));

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::{Event, Listener, builds, runner};
 use crate::config::inventory::{self, Inventory};
 use crate::config::known_issues::KnownIssues;
-use crate::config::scenario::{self, ProgramKind, Scenario, Selector};
+use crate::config::scenario::{self, NODE_GROUP, ProgramKind, Scenario, Selector};
 use crate::hosts::survey::{self, BuildMode, BuildRequest, HostSession, SurveyRequest};
 use crate::model::{Filter, Input, Inputs, InstallFacts};
 use crate::plan::{self, Filters, Plan, PlanContext};
@@ -57,9 +57,8 @@ impl CheckedInputs {
         scenarios.iter().try_for_each(|scenario| plan::check_names(scenario, &inventory))?;
 
         let widest = scenarios.iter().flat_map(|scenario| &scenario.matrix.nodes).copied().max();
-        let widest = widest.unwrap_or(1);
-        inventory.check_room_for_batch_nodes(widest).map_err(|why| anyhow!(why))?;
-        let inventory = inventory.with_batch_nodes(widest);
+        let inventory =
+            inventory.with_batch_nodes(widest.unwrap_or(1)).map_err(|why| anyhow!(why))?;
 
         let selector = |flag: &str, filters: &[Filter]| {
             let mut selector = Selector::default();
@@ -86,6 +85,16 @@ impl CheckedInputs {
             if !listed.is_empty() && !listed.contains(&value.as_str()) {
                 bail!("--only {filter}: {}", unknown(key, value, listed));
             }
+        }
+        let groups = inputs.only.iter().filter(|it| it.key == "id" || it.key == NODE_GROUP).count();
+        if let Some(scenario) = scenarios.iter().find(|it| it.place.every_node)
+            && !inputs.wanted_nodes.nodes.is_empty()
+            && groups != 1
+        {
+            let path = &scenario.path;
+            bail!(
+                "{path} has `every_node`, so --nodes needs one --only {NODE_GROUP}=N or --only id=ID"
+            );
         }
         let hosts = inputs.only.iter().filter(|filter| filter.key == "host");
         let hosts = hosts.map(|filter| filter.value.clone()).collect();

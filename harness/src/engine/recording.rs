@@ -1,10 +1,11 @@
 //! Takes checked inputs through every stage into a run's folder. `run` does this once; `narrow` and
 //! `bisect` do it for each of their trials, on hosts that stay connected.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -26,6 +27,8 @@ use crate::store::{self, Entry, Header, Journal, UnclearedAttempts};
 
 /// Where a run's folder keeps its copy of the baseline's journal.
 const BASELINE: &str = "inputs/baseline";
+/// A scheduler kills its job soon after its signal.
+const ACCOUNTING_LIMIT: Duration = Duration::from_secs(20);
 
 /// A run that has its inputs checked and its folder claimed.
 pub struct Recording {
@@ -41,12 +44,21 @@ pub struct Recording {
     /// When resuming: the verdicts of the others.
     settled: HashMap<String, Verdict>,
     uncleared: UnclearedAttempts,
+    plan: OnceCell<Plan>,
 }
 
 fn options(header: &Header, jobs: Option<NonZeroU32>, resumed: bool) -> runner::Options {
     let run_id = header.started.as_microsecond();
-    let Inputs { repetition, rebuild, .. } = header.inputs;
-    runner::Options { jobs, run_id, resumed, repetition, rebuild }
+    let Inputs { repetition, rebuild, ref wanted_nodes, .. } = header.inputs;
+    runner::Options {
+        jobs,
+        run_id,
+        resumed,
+        repetition,
+        rebuild,
+        wanted_nodes: wanted_nodes.clone(),
+        spreads: true,
+    }
 }
 
 fn checked_baseline(input: &Input) -> Result<Baseline> {
@@ -91,6 +103,7 @@ impl Recording {
             undone: None,
             settled: HashMap::new(),
             uncleared: UnclearedAttempts::new(),
+            plan: OnceCell::new(),
             checked,
             folder,
             journal,
@@ -103,7 +116,8 @@ impl Recording {
     pub fn trial(inputs: Inputs, folder: &Utf8Path) -> Result<Self> {
         let mut recording =
             Self::fresh(Inputs { baseline: None, new_only: false, ..inputs }, Some(folder), None)?;
-        recording.is_trial = true;
+        // Trials are compared with each other, and a fault may show on one node only.
+        (recording.is_trial, recording.options.spreads) = (true, false);
         for scenario in recording.checked.scenarios.iter_mut().filter_map(Arc::get_mut) {
             scenario.compare.sides = None;
         }
@@ -117,13 +131,18 @@ impl Recording {
             checked: CheckedInputs::load(&run.inputs())?,
             folder: folder.to_owned(),
             journal: RefCell::new(journal),
-            options: options(&run.header, jobs, true),
+            // A release that entered no attempts has left its records of them on the first nodes.
+            options: runner::Options {
+                spreads: run.has_attempts || !run.was_planned,
+                ..options(&run.header, jobs, true)
+            },
             baseline: Baseline::of(&run)?,
             is_trial: false,
             is_partial: run.header.inputs.is_partial(),
             undone: run.was_planned.then(|| undone.iter().map(|it| it.0.to_owned()).collect()),
             settled: settled.iter().map(|(id, it)| (id.to_string(), it.verdict)).collect(),
             uncleared: run.uncleared,
+            plan: OnceCell::new(),
         })
     }
 
@@ -134,9 +153,10 @@ impl Recording {
         listener: Listener<'_>,
     ) -> Result<()> {
         let plan = self.checked.plan(sessions, BuildMode::Build, listener).await?;
+        let (plan, sessions) = (self.plan.get_or_init(|| plan), &*sessions);
         let is_due = |case: &&Case| self.undone.as_ref().is_none_or(|ids| ids.contains(&case.id));
         let cases: Vec<&Case> = plan.cases.iter().filter(is_due).collect();
-        let mask = Arc::new(mask(sessions, &plan));
+        let mask = Arc::new(mask(sessions, plan));
         builds::store_logs(&cases, &self.folder, &mask)?;
         self.enter_plan(sessions, &cases, &mask)?;
         listener(Event::Planned(&cases));
@@ -159,6 +179,10 @@ impl Recording {
                 }
             }
             listener(match event {
+                CaseEvent::Note(note) => {
+                    append(Entry::Note(note));
+                    Event::Notice(note)
+                }
                 CaseEvent::Started(case) => Event::CaseStarted(case),
                 CaseEvent::Interim(_, result) => Event::CaseProgressed(result),
                 CaseEvent::Finished(_, result) => Event::CaseFinished(result),
@@ -166,10 +190,10 @@ impl Recording {
         };
         let append_attempt = |attempt: &store::AttemptEntry| append(Entry::Attempt(attempt));
         let runner = Runner::new(
-            sessions,
+            (&self.checked.inventory, sessions),
             &self.folder,
-            self.options,
-            self.perf_checks(&plan)?,
+            &self.options,
+            self.perf_checks(plan)?,
             Arc::clone(&mask),
             AttemptLog { uncleared: &self.uncleared, append: &append_attempt },
         );
@@ -182,7 +206,34 @@ impl Recording {
             () = runner.run(&cases, &settled, &record) => {}
         }
         error.into_inner()?;
-        self.close(&plan)
+        self.close(plan)
+    }
+
+    /// After [`Self::carry_out`] was dropped, asks a scheduler's nodes what became of the attempts that it stopped. A
+    /// resumed run may get other nodes, and could not ask. What is not learned here stays in doubt.
+    pub async fn account_for_interruption(&self, sessions: &[HostSession]) {
+        let has_nodes = self.checked.inventory.clusters.iter().any(|it| it.batch.is_some());
+        let (Some(plan), true) = (self.plan.get(), has_nodes) else { return };
+        let Ok(run) = store::Run::open(&self.folder) else { return };
+        let append = |attempt: &store::AttemptEntry| {
+            self.journal.borrow_mut().append([Entry::Attempt(attempt)]).is_ok()
+        };
+        let mask = Arc::new(mask(sessions, plan));
+        let options = runner::Options { resumed: false, ..self.options.clone() };
+        let runner = Runner::new(
+            (&self.checked.inventory, sessions),
+            &self.folder,
+            &options,
+            PerfChecks::default(),
+            Arc::clone(&mask),
+            AttemptLog { uncleared: &run.uncleared, append: &append },
+        );
+        let enter_failure = |case: &Case, mut result| {
+            self.prepare_entry(case, &mut result, &mask);
+            drop(self.journal.borrow_mut().append([Entry::Case(&result)]));
+        };
+        let accounting = runner.account_for_interruption(&plan.cases, &enter_failure);
+        drop(tokio::time::timeout(ACCOUNTING_LIMIT, accounting).await);
     }
 
     fn prepare_entry(&self, case: &Case, result: &mut CaseResult, mask: &Mask) {

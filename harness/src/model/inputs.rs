@@ -1,5 +1,6 @@
 //! What a run was given: its files and its flags.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InstallFacts, Margins, Repetition, Shard};
+use super::{CaseResult, InstallFacts, Margins, Repetition, Shard};
 use crate::support::script;
 
 /// The files and flags of a run.
@@ -58,9 +59,33 @@ pub struct Inputs {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub shard: Option<Shard>,
+    #[serde(flatten)]
+    pub wanted_nodes: WantedNodes,
     /// In place of the scenarios' own.
     #[serde(flatten)]
     pub repetition: Repetition,
+}
+
+/// The nodes on which a cluster's cases are to run, if the cluster has them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WantedNodes {
+    /// From `--nodes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<String>,
+    /// With `--failed`, by the case's id: the nodes on which it failed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed_on: BTreeMap<String, Vec<String>>,
+}
+
+impl WantedNodes {
+    /// Empty if any will do.
+    pub fn of<'a>(&self, mut cases: impl Iterator<Item = &'a String>) -> &[String] {
+        match cases.find_map(|id| self.failed_on.get(id)) {
+            Some(nodes) if self.nodes.is_empty() => nodes,
+            _ => &self.nodes,
+        }
+    }
 }
 
 /// One file that a run was given.
@@ -109,8 +134,9 @@ impl Inputs {
     }
 
     /// The command that runs one case again, from the folder in which the run was started.
-    pub fn rerun_command(&self, scenario: &str, id: &str) -> Option<String> {
-        let scenario = self.scenarios.iter().find(|input| input.name == scenario)?;
+    pub fn rerun_command(&self, case: &CaseResult) -> Option<String> {
+        let CaseResult { id, hosts, .. } = case;
+        let scenario = self.scenarios.iter().find(|input| input.name == case.scenario)?;
         let command = run_command(
             &scenario.typed,
             self.inventory.as_ref().map(|inventory| inventory.typed.as_path()),
@@ -123,6 +149,7 @@ impl Inputs {
             repeat.map(|count| format!(" --repeat {count}")),
             duration.map(|time| format!(" --duration {}s", time.as_secs_f64())),
             until_failure.then(|| " --until-failure".into()),
+            (!hosts.is_empty()).then(|| format!(" --nodes {}", script::quote(&hosts.join(",")))),
         ];
         let flags: String = flags.into_iter().flatten().collect();
         Some(format!("{command} --only id={id}{flags}"))

@@ -68,6 +68,11 @@ pub struct InstallFacts {
 }
 
 impl InstallFacts {
+    /// The benchmark or the command that the survey found at this path.
+    pub fn program_at(&self, path: &str) -> Option<&Found> {
+        self.programs.iter().chain(self.commands.values()).find(|found| found.path == path)
+    }
+
     /// It has a `build`, which was not wanted or did not succeed.
     pub fn lacks_its_build(&self) -> bool {
         self.built.as_ref().is_some_and(|built| !built.is_ready())

@@ -36,6 +36,7 @@ mod install_facts;
 mod known_issue;
 mod measurement;
 mod packages;
+mod params;
 mod rate;
 mod settings;
 mod shard;
@@ -48,7 +49,7 @@ pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram};
 pub use devices::{Access, Devices, InfinibandPort};
 pub use failure::{Failure, FailureKind, Frame, Phase, StackGroup};
 pub use host_facts::{BenchmarkBuild, HostFacts, Limits, Space};
-pub use inputs::{EarlierRun, Filter, Input, Inputs, Revision, run_command};
+pub use inputs::{EarlierRun, Filter, Input, Inputs, Revision, WantedNodes, run_command};
 pub use install_entry::{BenchmarkSource, Install, Source, SourceBuild};
 pub use install_facts::{Binary, Folders, Found, InstallFacts, Library, MpiBuild, Origin, Sample};
 pub use known_issue::KnownIssue;
@@ -56,8 +57,9 @@ pub use measurement::{Better, Measurement};
 pub use packages::{
     Archive, DEBIAN_PORTS, DebianPackages, DebianPort, Package, PackageOrigin, Packages,
 };
+pub use params::{Param, Params};
 pub use rate::Rate;
-pub use settings::{Margins, Params, Repetition, Side};
+pub use settings::{Margins, Repetition, Side};
 pub use shard::Shard;
 pub use target::{Abi, Arch, Bits, ByteOrder, Target};
 pub use timing::{PerfOutcome, Slowdown, Timing};

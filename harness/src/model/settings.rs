@@ -3,12 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-/// A case's matrix values and variables, in their canonical spelling.
-pub type Params = IndexMap<String, String>;
 
 /// Which of the two installs in a comparison a case has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

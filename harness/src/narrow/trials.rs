@@ -47,7 +47,8 @@ impl Trials<'_> {
     async fn run(&mut self, job: &TrialJob, wait: Option<Duration>) -> Result<CaseResult> {
         let has_transport = |job: &TrialJob| job.settings.contains(&Setting::Transport);
         let scenario = Input::at(&self.reproducer.write_scenario(job, wait, 1)?);
-        let inputs = Inputs { scenarios: vec![scenario], ..self.inputs.clone() };
+        let mut inputs = Inputs { scenarios: vec![scenario], ..self.inputs.clone() };
+        inputs.wanted_nodes.nodes = self.reproducer.allocated_nodes(job);
         let hosts = match CheckedInputs::load(&inputs) {
             // A job on fewer of a scheduler's nodes has fewer hosts.
             Ok(checked) => checked.inventory.hosts.len().min(self.sessions.len()),

@@ -67,6 +67,11 @@ pub const KEYS: &[Key] = &[
     of_host("root", |host| Some(host.root.to_string())),
     of_host("processor", |host| host.processor.clone()),
     key("oversubscribed", About::Case, Source::Case(|case| Some(case.oversubscribed.to_string()))),
+    key(
+        "node",
+        About::Case,
+        Source::Case(|it| (!it.hosts.is_empty()).then(|| it.hosts.join(" + "))),
+    ),
     key("host", About::Case, Source::Case(|case| case.host.clone())),
     key("scenario", About::Case, Source::Case(|case| Some(case.scenario.clone()))),
 ];
@@ -97,6 +102,9 @@ pub fn restates(key: &str, (other, about): (&str, About)) -> bool {
     match key {
         "scenario" => other != key,
         "host" => matches!(about, About::Host | About::Install),
+        "node" => {
+            matches!(about, About::Host | About::Install) || matches!(other, "host" | "nodes")
+        }
         "mpi" => about == About::Install,
         "mpi_version" => other == "mpi_family",
         "mpi_device" => matches!(other, "mpi_family" | "arch"),

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::ALPHA;
 use super::keys::{About, KEYS};
-use crate::config::scenario::AXES;
+use crate::config::scenario::{AXES, NODE_GROUP};
 use crate::diagnosis::signature::same_bug;
 use crate::model::{Arch, Bits, CaseResult, FailureKind, HostFacts, Phase, Verdict};
 
@@ -81,7 +81,9 @@ impl Table {
             for (key, column) in KEYS.iter().zip(&mut keys) {
                 column.set(row, key.value(&case, &own_hosts));
             }
-            for (name, value) in case.params.iter().filter(|(name, _)| !AXES.contains(&&name[..])) {
+            // The key `node` says the same as a group's number, and with names.
+            let is_a_variable = |name: &str| !AXES.contains(&name) && name != NODE_GROUP;
+            for (name, value) in case.params.iter().filter(|(name, _)| is_a_variable(name)) {
                 let column = variables.entry(name.clone());
                 let column = column.or_insert_with(|| Column::new(name, About::Variable));
                 column.set(row, Some(value.clone()));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use itertools::Itertools;
 
+use super::launch::{Alternatives, Node};
 use super::{InSuite, Recipe, Unbuilt};
 use crate::config::inventory::Inventory;
 use crate::config::scenario::{Command, Program, Scenario, Subject};
@@ -62,25 +63,27 @@ pub struct Work {
     pub nodes: Vec<Node>,
     /// Their names, if they are a cluster's.
     pub hosts: Vec<String>,
+    /// If its cluster has more nodes than it needs.
+    pub alternatives: Option<Box<Alternatives>>,
     pub install: Arc<InstallFacts>,
     pub target: Option<Target>,
     /// The MPI library that the ranks must load.
     pub library: Option<Arc<Library>>,
     pub program: Arc<Program>,
-    pub executable: Executable,
+    pub executable: Arc<Executable>,
     pub request: Request,
     /// The dialect markers in the benchmark's binary, which show its version.
     pub markers: Vec<String>,
     pub invocation: Invocation,
     pub transport: Option<Transport>,
     pub start: Start,
-    pub launch: Launch,
+    pub launch: Arc<Launch>,
     pub env: Vec<(String, String)>,
     pub directory: Option<String>,
     /// That of the launching host.
     pub workdir: String,
     pub timeout: Duration,
-    /// Its suite wants no other case on its hosts meanwhile.
+    /// Its suite or its scheduler allows no other case on its hosts meanwhile.
     pub wants_the_hosts: bool,
     pub shim: Option<Arc<Recipe>>,
     pub oversubscribed: bool,
@@ -97,14 +100,6 @@ pub struct AbiPair {
     pub host: usize,
     pub old: (Arc<InstallFacts>, Arc<Library>),
     pub new: (Arc<InstallFacts>, Arc<Library>),
-}
-
-/// One host of a job, with its number of ranks.
-#[derive(Clone, Copy)]
-pub struct Node {
-    /// An index into the inventory's hosts.
-    pub host: usize,
-    pub ranks: u32,
 }
 
 /// What each rank starts.
@@ -243,6 +238,20 @@ impl Case {
 }
 
 impl Work {
+    /// The cases of one cell mostly differ in their arguments alone, and a plan may hold very many.
+    pub(super) fn share_with(&mut self, other: &Self) {
+        if self.launch == other.launch {
+            self.launch = Arc::clone(&other.launch);
+        }
+        // The path of a build has its key in it.
+        if let (Executable::Built { .. } | Executable::Path(_), Some(path)) =
+            (&*self.executable, self.executable.path())
+            && other.executable.path() == Some(path)
+        {
+            self.executable = Arc::clone(&other.executable);
+        }
+    }
+
     /// `None` for a benchmark that is not built.
     pub fn known_command_line(&self) -> Option<String> {
         self.executable.awaited_build().is_none().then(|| self.command_line())
@@ -260,14 +269,14 @@ impl Work {
             words.extend(self.env.iter().map(assignment));
         }
         let (variables, start) = self.start(None);
-        words.push(match &self.executable {
+        words.push(match &*self.executable {
             Executable::Code { code, .. } if !Command::is_plain(code) => {
                 script::in_own_shell(&format!("{variables}{start}"))
             }
             _ => start,
         });
         let of_suite = self.directory.as_ref().filter(|_| self.program.suite.is_some());
-        let directory = of_suite.map(|directory| match &self.executable {
+        let directory = of_suite.map(|directory| match &*self.executable {
             Executable::Built { recipe, .. } if !directory.starts_with(['/', '~']) => {
                 format!("{}/{}/{directory}", self.workdir, recipe.folder_in_workdir())
             }
@@ -293,7 +302,7 @@ impl Work {
     /// The shell that starts one rank, after the assignments that it needs. `workdir` is shell for
     /// the work directory, in place of the launching host's.
     pub fn start(&self, workdir: Option<&str>) -> (&str, String) {
-        let (variables, program) = match &self.executable {
+        let (variables, program) = match &*self.executable {
             Executable::Built { recipe, .. }
                 if let Some(workdir) = workdir
                     && recipe.has_its_executable() =>
@@ -340,13 +349,12 @@ impl Executable {
 /// What has to be built for these cases, each as a host and an install's name.
 pub fn builds_in_use(cases: &[Case], inventory: &Inventory) -> BTreeSet<(usize, String)> {
     let awaited = cases.iter().filter(|case| case.awaits_a_build()).flat_map(|case| &case.unbuilt);
+    let awaited = awaited.unique_by(|it| (Arc::as_ptr(&it.hosts), &it.install));
     let own =
         awaited.flat_map(|unbuilt| unbuilt.hosts.iter().map(|host| (*host, &unbuilt.install)));
     let position = |name: &str| inventory.hosts.iter().position(|host| host.name == name);
-    let launcher = |place: &str| {
-        let cluster = inventory.clusters.iter().find(|cluster| cluster.name == place);
-        position(place).or(cluster.and_then(|cluster| cluster.hosts.first().copied()))
-    };
+    let launcher =
+        |place: &str| position(place).or_else(|| inventory.cluster(place)?.hosts.first().copied());
     let used =
         cases.iter().filter_map(|case| case.host.as_ref().zip(case.params.get("mpi"))).unique();
     let compilers = used.filter_map(|(place, mpi)| {

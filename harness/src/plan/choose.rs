@@ -1,5 +1,6 @@
 //! `mpi`, `built_with`, `arch` and `bits` choose among the places' installs, by what their binaries really are.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -79,16 +80,56 @@ pub fn choose<'a>(
     asked: Asked<'a>,
 ) -> Vec<Choice<'a>> {
     let places = match places(&scenario.place, world.inventory, asked.nodes) {
-        Ok(places) => places,
+        Ok(places) if scenario.place.every_node => {
+            // A node that failed its survey is an error. One that the scheduler did not grant is no node.
+            let granted =
+                |place: Place<'a>| place.with_usable_nodes(|it| world.facts[it].is_some());
+            places.into_iter().map(granted).flat_map(Place::in_groups).collect()
+        }
+        Ok(places) => {
+            let usable = |place: Place<'a>| place.with_usable_nodes(|it| world.reached(it).is_ok());
+            places.into_iter().map(usable).collect_vec()
+        }
         Err(reason) => return vec![asked.unserved(None, Verdict::Skipped, reason)],
     };
-    let choices = places.iter().flat_map(|place| choose_at(place, world, asked)).collect_vec();
+    let mut choices = places.iter().flat_map(|place| choose_at(place, world, asked)).collect_vec();
     if !choices.is_empty() {
+        choices.extend(lacking_in_groups(&places, &choices, world));
         return choices;
     }
     let hosts = places.iter().filter_map(|place| world.reached(place.hosts[0]).ok()).collect_vec();
     let only_place = places.iter().exactly_one().ok();
     vec![asked.unserved(only_place, Verdict::Skipped, nothing_serves(asked, &hosts))]
+}
+
+/// With `every_node`, a skipped choice for each group that lacks an install which another of its cluster has.
+fn lacking_in_groups<'a>(
+    places: &[Place<'a>],
+    choices: &[Choice<'a>],
+    world: &PlanContext,
+) -> Vec<Choice<'a>> {
+    let key = |place: &Place<'a>, choice: &Choice| (place.name, place.group, choice.mpi.clone());
+    let grouped = choices.iter().filter_map(|choice| Some((choice.place.as_ref()?, choice)));
+    let grouped = grouped.filter(|(place, choice)| place.group.is_some() && choice.install.is_ok());
+    let served: HashSet<_> =
+        choices.iter().filter_map(|it| Some(key(it.place.as_ref()?, it))).collect();
+    let mut lacking = Vec::new();
+    for (own, choice) in grouped.unique_by(|(place, choice)| (place.name, choice.mpi.clone())) {
+        for place in
+            places.iter().filter(|it| it.name == own.name && !served.contains(&key(it, choice)))
+        {
+            let (Ok(host), Some(mpi)) = (world.reached(place.hosts[0]), &choice.mpi) else {
+                continue;
+            };
+            let reason = format!(
+                "{} has no {mpi} like that of the other nodes (`harness doctor` shows what it has)",
+                host.name
+            );
+            let install = Err((Verdict::Skipped, reason));
+            lacking.push(Choice { place: Some(place.clone()), install, ..choice.clone() });
+        }
+    }
+    lacking
 }
 
 /// One choice for each install that `names` stand for, at the same place and for the same machine.

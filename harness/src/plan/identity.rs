@@ -32,7 +32,7 @@ pub(super) fn identify(scenario: &str, host: Option<&str>, identity: &Params) ->
     });
     let name = words.chain(host.map(|host| format!("on {host}"))).join(" ");
 
-    let telling = AXES[..3].iter().filter_map(|axis| identity.get(*axis).map(String::as_str));
+    let telling = AXES[..3].iter().filter_map(|axis| identity.get(axis).map(String::as_str));
     let text = [scenario].into_iter().chain(telling).chain(host).join("-");
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let slug = words.filter(|word| !word.is_empty()).join("-");

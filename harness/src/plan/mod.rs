@@ -1,9 +1,9 @@
 //! Turns scenarios and host facts into cases, each with a command line or a reason why it cannot run. No I/O.
 //!
 //! `wants` says what to survey. `places` and `choose` pick the hosts and the install of each `cell`, and `prepare`
-//! makes each `case` with `variant`, `executable`, `benchmarks`, `recipe`, `compilers` and `identity`. `suites` chooses
-//! among a program's tests. `require`, `pairs` and `unbuilt` deal with requirements, comparisons and MPIs that are not
-//! built. `abilities` says what an install could run.
+//! makes each `case` with `variant`, `executable`, `benchmarks`, `recipe`, `compilers`, `launch` and `identity`.
+//! `suites` chooses among a program's tests. `require`, `pairs` and `unbuilt` deal with requirements, comparisons and
+//! MPIs that are not built. `relocation` moves a case to other nodes. `abilities` says what an install could run.
 
 mod abilities;
 mod benchmarks;
@@ -13,10 +13,12 @@ mod choose;
 mod compilers;
 mod executable;
 mod identity;
+mod launch;
 mod pairs;
 mod places;
 mod prepare;
 mod recipe;
+mod relocation;
 mod require;
 mod suites;
 #[cfg(test)]
@@ -40,9 +42,10 @@ use crate::hosts::survey::HostSession;
 use crate::model::{HostFacts, Shard, Verdict};
 use crate::mpi::Transport;
 pub use abilities::{Abilities, abilities, wants_everything};
-pub use case::{AbiPair, Case, Executable, Node, Readiness, Work, builds_in_use};
+pub use case::{AbiPair, Case, Executable, Readiness, Work, builds_in_use};
 use choose::{Asked, Choice};
 pub use compilers::Compilers;
+pub use launch::{Alternatives, Node};
 pub use pairs::{Partners, package_partners, partners};
 pub use places::{check_names, hosts_in_use};
 pub use recipe::{Recipe, loader_flags, needs_a_builder, sanitizer_flags};
@@ -124,7 +127,9 @@ pub fn plan(
         }
     }
     // `mpi: [mpich, "mpi*"]` chooses one install twice.
-    let mut cases = cases.into_iter().unique_by(|case| case.id.clone()).collect_vec();
+    let mut ids = HashSet::new();
+    let mut is_first = cases.iter().map(|case| ids.insert(&case.id)).collect_vec().into_iter();
+    cases.retain(|_| is_first.next().unwrap_or_default());
 
     let is_unmatched = |value: &Selector| !cases.iter().any(|case| chooses(value, case));
     let unmatched = filters.only.each_value().filter(is_unmatched).map(|it| format!("--only {it}"));
@@ -270,7 +275,9 @@ impl<'a> PlanContext<'a> {
             Some(facts) => Ok(facts),
             None => Err((
                 Verdict::Skipped,
-                format!("there is no {name}: the partition is too small (ask for fewer nodes)"),
+                format!(
+                    "there is no {name}: the partition or the batch job has too few nodes (ask for fewer)"
+                ),
             )),
         }
     }

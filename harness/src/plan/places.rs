@@ -17,6 +17,36 @@ pub struct Place<'a> {
     /// As many as the case has nodes. The first one launches.
     pub hosts: Vec<usize>,
     pub cluster: Option<&'a Cluster>,
+    /// All the hosts that the case may use, with `hosts` among them.
+    pub pool: Arc<[usize]>,
+    /// The case's `node_group`, if it is one of those that together have every node.
+    pub group: Option<usize>,
+}
+
+impl Place<'_> {
+    /// Leaves out the nodes that did not answer, unless the case needs them.
+    pub fn with_usable_nodes(self, is_usable: impl Fn(usize) -> bool) -> Self {
+        let pool: Arc<[usize]> = self.pool.iter().copied().filter(|it| is_usable(*it)).collect();
+        match pool.get(..self.hosts.len()) {
+            Some(first) => Self { hosts: first.to_vec(), pool, ..self },
+            None => self,
+        }
+    }
+
+    /// Groups that together have every node of a cluster. The last may overlap the one before it.
+    pub fn in_groups(self) -> Vec<Self> {
+        if self.cluster.is_none() {
+            return vec![self];
+        }
+        let (width, all) = (self.hosts.len(), self.pool.len());
+        let starts = (0..all).step_by(width).map(|start| start.min(all - width));
+        let group = |(start, number)| Self {
+            hosts: self.pool[start..][..width].to_vec(),
+            group: Some(number),
+            ..self.clone()
+        };
+        starts.zip(1..).map(group).collect()
+    }
 }
 
 /// A name in `where` that the inventory lacks is a mistake, not a reason to skip.
@@ -44,7 +74,7 @@ pub fn hosts_in_use(
         let sizes = scenario.matrix.nodes.iter();
         sizes.flat_map(|&nodes| places(&scenario.place, inventory, nodes).unwrap_or_default())
     });
-    all.filter(|place| allow(place.name)).flat_map(|place| place.hosts).collect()
+    all.filter(|place| allow(place.name)).flat_map(|place| place.pool.to_vec()).collect()
 }
 
 /// A job on one node goes to each host. It goes to a cluster only if that is named or has a scheduler,
@@ -67,8 +97,13 @@ pub fn places<'a>(
             && inventory.stands_alone(*index)
             && (anywhere || lists(&allowed.hosts, &host.name))
     });
-    let hosts =
-        hosts.map(|(index, host)| Place { name: &host.name, hosts: vec![index], cluster: None });
+    let hosts = hosts.map(|(index, host)| Place {
+        name: &host.name,
+        hosts: vec![index],
+        cluster: None,
+        pool: [index].into(),
+        group: None,
+    });
 
     let clusters = inventory.clusters.iter().filter_map(|cluster| {
         let login = cluster.batch.as_ref().map(|batch| &inventory.hosts[batch.login].name);
@@ -78,11 +113,12 @@ pub fn places<'a>(
             tagged(host)
                 && (anywhere || named || lists(&allowed.hosts, &inventory.hosts[*host].name))
         };
-        let needed = nodes as usize;
-        let hosts = cluster.hosts.iter().copied().filter(usable).take(needed).collect_vec();
-        let wanted = named || nodes > 1 || cluster.batch.is_some();
-        let place = Place { name: &cluster.name, hosts, cluster: Some(cluster) };
-        (wanted && place.hosts.len() == needed).then_some(place)
+        if !named && nodes == 1 && cluster.batch.is_none() {
+            return None;
+        }
+        let pool: Arc<[usize]> = cluster.hosts.iter().copied().filter(usable).collect();
+        let hosts = pool.get(..nodes as usize)?.to_vec();
+        Some(Place { name: &cluster.name, hosts, cluster: Some(cluster), pool, group: None })
     });
 
     let places = hosts.chain(clusters).collect_vec();

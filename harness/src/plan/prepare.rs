@@ -9,14 +9,16 @@ use super::cell::Cell;
 use super::choose::Choice;
 use super::executable::{self, Resolved};
 use super::identity::identify;
+use super::launch::{Alternatives, LaunchRequest, has_more_ranks};
 use super::places::Place;
 use super::suites::Portion;
 use super::variant::Variant;
 use super::{Case, Executable, Node, Readiness, Recipe, Work, recipe};
-use crate::config::scenario::{ProgramKind, Scenario, SuiteTest, Template};
-use crate::model::{Arch, Bits, Found, HostFacts, InstallFacts, Params, Verdict};
-use crate::mpi::{self, Transport};
-use crate::programs::{Invocation, KnownProgram, Request, Start};
+use crate::config::inventory::Cluster;
+use crate::config::scenario::{NODE_GROUP, ProgramKind, Scenario, SuiteTest, Template};
+use crate::model::{Arch, Bits, HostFacts, InstallFacts, Param, Params, Verdict};
+use crate::mpi::Transport;
+use crate::programs::{Invocation, Request, Start};
 
 /// What the cases of one cell have in common, whatever their variables.
 struct Prepared<'a> {
@@ -25,7 +27,6 @@ struct Prepared<'a> {
     /// As it is at the cases' word size.
     install: Arc<InstallFacts>,
     nodes: Vec<Node>,
-    addresses: Vec<(String, u32)>,
     variant: Option<Variant>,
     shim: Option<Arc<Recipe>>,
     oversubscribed: bool,
@@ -43,18 +44,22 @@ impl<'a> Cell<'a> {
         let found = self.axes(asked.arch.or(arch), asked.bits.or(bits));
         let prepared = self.prepared();
 
-        let vars = &self.scenario.vars;
-        let case = |values: Vec<&String>| {
-            let with_vars = |axes: &[(&str, String)]| -> Params {
-                let axes = axes.iter().map(|(axis, value)| ((*axis).to_owned(), value.clone()));
-                axes.chain(vars.keys().cloned().zip(values.iter().copied().cloned())).collect()
-            };
-            self.case(with_vars(&chosen), with_vars(&found), &prepared)
+        let vars = self.scenario.vars.iter().map(|(name, values)| {
+            values.iter().map(|value| Param::new((name.clone(), value.clone()))).collect_vec()
+        });
+        let mut first: Option<Box<Work>> = None;
+        let case = |values: Vec<Param>| {
+            let with_vars = |axes: &[Param]| Params::of(axes.iter().chain(&values).cloned());
+            let mut case = self.case(with_vars(&chosen), with_vars(&found), &prepared);
+            if let Readiness::Runnable(work) = &mut case.readiness {
+                work.share_with(first.get_or_insert_with(|| work.clone()));
+            }
+            case
         };
-        vars.values().multi_cartesian_product().map(case).collect()
+        vars.multi_cartesian_product().map(case).collect()
     }
 
-    fn axes(&self, arch: Option<Arch>, bits: Option<Bits>) -> Vec<(&'static str, String)> {
+    fn axes(&self, arch: Option<Arch>, bits: Option<Bits>) -> Vec<Param> {
         let axes = [
             ("program", Some(self.program.name.clone())),
             ("test", self.portion.name().cloned()),
@@ -65,8 +70,11 @@ impl<'a> Cell<'a> {
             ("bits", bits.map(|bits| bits.to_string())),
             ("ranks", (!self.portion.stands_for_a_suite()).then(|| self.ranks.to_string())),
             ("nodes", Some(self.choice.asked.nodes.to_string())),
+            (NODE_GROUP, self.choice.place.as_ref().and_then(|it| Some(it.group?.to_string()))),
         ];
-        axes.into_iter().filter_map(|(axis, value)| Some((axis, value?))).collect()
+        axes.into_iter()
+            .filter_map(|(axis, value)| Some(Param::new((axis.into(), value?))))
+            .collect()
     }
 
     fn case(
@@ -89,8 +97,8 @@ impl<'a> Cell<'a> {
         if install.is_some_and(|install| install.discovered) {
             match self.choice.asked.mpi_as_shown() {
                 Some(mpi) => identity.insert("mpi".into(), mpi),
-                None => identity.shift_remove("mpi"),
-            };
+                None => identity.retain(|axis, _| axis != "mpi"),
+            }
             stand_in_ids.push(identify(&identity).0);
         }
         let is_a_name = |family: &&String| {
@@ -139,21 +147,19 @@ impl<'a> Cell<'a> {
         }
         let nodes = needs.note(self.spread(place, install)).unwrap_or_default();
         let variant = needs.note(Variant::new(install, self.choice.asked.bits));
-        let oversubscribed = self.has_more_ranks(&nodes, |host| host.slots);
+        let oversubscribed = has_more_ranks(self.world, &nodes, |host| host.slots);
         let is_slowed = oversubscribed || install.emulated || !self.scenario.sanitize.is_empty();
         // The shim would take the processes of a test's own jobs for ranks of this one.
         let is_launched = self.start() != Start::AsItIs;
         let shim = variant.as_ref().filter(|_| is_launched).and_then(|variant| {
             recipe::shim(self.world, (place.hosts[0], host), install, variant).map(Arc::new)
         });
-        let is_allocated = place.cluster.is_some_and(|cluster| cluster.batch.is_some());
         let install = match variant.as_ref().and_then(|variant| variant.build.clone()) {
             Some(build) => Arc::new(InstallFacts { build, ..InstallFacts::clone(install) }),
             None => Arc::clone(install),
         };
         Ok(Prepared {
             timed: self.program.is_timed() && !is_slowed,
-            addresses: self.addresses(&nodes, is_allocated && is_launched),
             place,
             host,
             install,
@@ -199,9 +205,11 @@ impl<'a> Cell<'a> {
         let mut env = fill_named(&self.scenario.env, params);
         env.extend(resolved.iter().flat_map(|resolved| resolved.env.clone()));
         env.extend(test.into_iter().flat_map(|test| fill_named(&test.env, params)));
-        let launch = needs.note(self.launch(prepared, &env, params));
+        let launch = needs.note(self.launch_request(prepared, params).and_then(|request| {
+            Ok((request.on(self.world, (place.cluster, &prepared.nodes), install, &env)?, request))
+        }));
 
-        let (true, Some(variant), Some(resolved), Some(invocation), Some(launch)) =
+        let (true, Some(variant), Some(resolved), Some(invocation), Some((launch, asked))) =
             (needs.0.is_empty(), &prepared.variant, resolved, invocation, launch)
         else {
             return Readiness::NotRunnable(Verdict::Skipped, needs.0.join("; "));
@@ -220,7 +228,18 @@ impl<'a> Cell<'a> {
              stands for that command and for every process that it starts"
                 .to_owned()
         });
+        // Tests that depend on each other's files must share their nodes.
+        let is_tied =
+            self.start() == Start::AsItIs || test.is_some_and(|it| it.order.group.is_some());
+        let alternatives = (place.pool.len() > place.hosts.len() && !is_tied).then(|| {
+            let (pool, is_pinned) = (Arc::clone(&place.pool), place.group.is_some());
+            Box::new(Alternatives { pool, is_pinned, request: asked })
+        });
+        let scheduler = place.cluster.and_then(Cluster::scheduler);
+        let has_few_daemons =
+            prepared.nodes.len() > 1 && scheduler.is_some_and(|it| it.counts_remote_commands());
         let work = Box::new(Work {
+            alternatives,
             hosts: of_cluster.map(|host| host.name.clone()).collect(),
             notes: notes
                 .chain(invocation.notes.clone())
@@ -230,12 +249,12 @@ impl<'a> Cell<'a> {
             directory: self.program.directory_for(test).map(|directory| directory.fill(params)),
             workdir: host.workdir.clone(),
             timeout: test.and_then(|test| test.timeout).unwrap_or(self.scenario.timeout),
-            wants_the_hosts: test.is_some_and(|test| test.is_exclusive),
+            wants_the_hosts: has_few_daemons || test.is_some_and(|test| test.is_exclusive),
             install: Arc::clone(install),
             program: Arc::clone(self.program),
             start: self.start(),
             transport: self.transport.cloned(),
-            executable: resolved.executable,
+            executable: Arc::new(resolved.executable),
             markers: resolved.markers,
             target: variant.target,
             library: variant.library.clone(),
@@ -245,7 +264,7 @@ impl<'a> Cell<'a> {
             timed: prepared.timed,
             request,
             invocation,
-            launch,
+            launch: Arc::new(launch),
             env,
         });
         match self.portion {
@@ -275,10 +294,6 @@ impl<'a> Cell<'a> {
         }
     }
 
-    fn has_more_ranks(&self, nodes: &[Node], than: fn(&HostFacts) -> u32) -> bool {
-        nodes.iter().any(|node| node.ranks > self.world.reached(node.host).map_or(0, than))
-    }
-
     /// The ranks, as evenly as they go over the nodes.
     fn spread(&self, place: &Place, install: &InstallFacts) -> Result<Vec<Node>, String> {
         let count = if self.start() == Start::AsItIs { 1 } else { self.choice.asked.nodes };
@@ -306,13 +321,6 @@ impl<'a> Cell<'a> {
         Ok(hosts.map(|(&host, position)| Node { host, ranks: share(position) }).collect())
     }
 
-    /// Inside an allocation a launcher must be told even of one node, or it would use them all.
-    fn addresses(&self, nodes: &[Node], is_allocated: bool) -> Vec<(String, u32)> {
-        let address =
-            |node: &Node| Some((self.world.reached(node.host).ok()?.address.clone(), node.ranks));
-        nodes.iter().filter(|_| nodes.len() > 1 || is_allocated).filter_map(address).collect()
-    }
-
     /// A program that only the launching host has is copied to the others.
     fn staged(
         &self,
@@ -320,10 +328,7 @@ impl<'a> Cell<'a> {
         place: &Place,
         install: &Arc<InstallFacts>,
     ) -> Result<Executable, String> {
-        let find = |install: &InstallFacts| -> Option<Found> {
-            let mut all = install.programs.iter().chain(install.commands.values());
-            all.find(|found| Some(found.path.as_str()) == executable.path()).cloned()
-        };
+        let find = |install: &InstallFacts| install.program_at(executable.path()?).cloned();
         let others = self.world.reached_among(&place.hosts[1..]);
         let mut lacking =
             others.filter(|host| host.install(&install.name).and_then(|own| find(own)).is_none());
@@ -342,15 +347,11 @@ impl<'a> Cell<'a> {
         Ok(Executable::Built { path: format!("{workdir}/{}", recipe.path_in_workdir()), recipe })
     }
 
-    /// Every node needs the transport's device.
-    fn launch(
+    fn launch_request(
         &self,
         prepared: &Prepared,
-        env: &[(String, String)],
         params: &Params,
-    ) -> Result<mpi::Launch, String> {
-        let Prepared { place, host, ref install, .. } = *prepared;
-        let known = self.program.known.as_ref();
+    ) -> Result<LaunchRequest, String> {
         let mut mca = fill_named(&self.scenario.mca, params);
         let of_test = self.portion.suite_test().into_iter().flat_map(|test| &test.mca);
         for (name, value) in
@@ -363,48 +364,13 @@ impl<'a> Cell<'a> {
             }
             mca.push((name.clone(), value.clone()));
         }
-        if self.start() == Start::AsItIs && install.emulated {
-            return Err(
-                "this test's command is not the launcher, so it cannot run under an emulator (use a real machine)"
-                    .into(),
-            );
-        }
-        let is_plain =
-            matches!(self.start(), Start::Singleton | Start::PlainLauncher | Start::AsItIs);
-        if is_plain && install.emulated {
-            return Err("an emulated install cannot run with the MPI's default settings (use a real machine)".into());
-        }
-        if is_plain && !prepared.addresses.is_empty() {
-            return Err("with its default settings, the launcher would not use this cluster's nodes (use one host)".into());
-        }
-        let job = &mpi::JobSpec {
-            ranks: self.ranks,
-            nodes: &prepared.addresses,
-            oversubscribed: prepared.oversubscribed
-                || self.has_more_ranks(&prepared.nodes, |host| host.processors),
-            shares_host: !prepared.timed,
-            as_root: host.root,
-            emulated: install.emulated,
-            transport: self.transport,
-            is_one_sided: known.is_some_and(KnownProgram::is_one_sided),
-            attaches_a_debugger: known.is_some_and(KnownProgram::attaches_a_debugger),
-            is_plain,
-            uses_real_interfaces: self.start() == Start::TcpOnRealInterfaces,
-            mca: &mca,
-            launcher_args: &fill(&self.scenario.launcher_args, params),
-            env,
-            prefix: install.entry.prefix.as_deref(),
-            node_ssh: place.cluster.map_or(&[], |cluster| &cluster.node_ssh),
-        };
-        let hosts = self.world.reached_among(&place.hosts);
-        let (launches, unmet): (Vec<_>, Vec<_>) =
-            hosts.map(|host| mpi::launch(&install.build, &host.devices, job)).partition_result();
-        let Some(launch) = launches.into_iter().next().filter(|_| unmet.is_empty()) else {
-            return Err(unmet.iter().flatten().unique().join("; "));
-        };
-        Ok(match place.cluster.and_then(|cluster| cluster.batch.as_ref()) {
-            Some(batch) => batch.scheduler.launch(launch, job),
-            None => launch,
+        Ok(LaunchRequest {
+            program: Arc::clone(self.program),
+            start: self.start(),
+            transport: self.transport.cloned(),
+            timed: prepared.timed,
+            launcher_args: fill(&self.scenario.launcher_args, params),
+            mca,
         })
     }
 }

@@ -83,7 +83,7 @@ impl Portion {
 
 /// Names one build of a suite, as one place runs it.
 fn key(scenario: &Scenario, program: &Program, choice: &Choice) -> Arc<str> {
-    let place = choice.place.as_ref().map(|place| place.name);
+    let place = choice.place.as_ref().map(|place| (place.name, place.group));
     let builder = choice.built_with.as_ref().map(|builder| &builder.name);
     let install = (&choice.mpi, builder, choice.asked.arch, choice.asked.bits);
     format!("{:?}", (&scenario.name, &program.name, place, choice.asked.nodes, install)).into()

@@ -15,8 +15,8 @@ use crate::model::{Arch, BuildState, Built, CaseResult, HostFacts, Verdict};
 /// The missing build that keeps a case from running.
 #[derive(Clone)]
 pub struct Unbuilt {
-    /// Every host of the case.
-    pub hosts: Vec<usize>,
+    /// Every host that the case may use.
+    pub hosts: Arc<[usize]>,
     pub install: String,
     pub built: Built,
     /// What it may turn out to be, by the names that would choose it.
@@ -51,7 +51,7 @@ pub(super) fn obstacle(
         }
         _ => (Verdict::Error, format!("a run first {make}s {name} from {built}")),
     };
-    let (hosts, install, built) = (place.hosts.clone(), name.to_owned(), built.clone());
+    let (hosts, install, built) = (Arc::clone(&place.pool), name.to_owned(), built.clone());
     Some((verdict, reason, Some(Arc::new(Unbuilt { hosts, install, built, families, arch }))))
 }
 
@@ -70,8 +70,8 @@ impl Unbuilt {
     /// Whether `only` could choose the case, whatever the build turns out to be.
     pub(super) fn may_match(&self, only: &Selector, subject: &Subject) -> bool {
         let mut params = subject.params.clone();
-        if let Some(arch) = self.arch {
-            params.entry("arch".into()).or_insert(arch.to_string());
+        if let (Some(arch), None) = (self.arch, params.get("arch")) {
+            params.insert("arch".into(), arch.to_string());
         }
         let sizes = subject.params.get("bits").map_or(vec!["32", "64"], |asked| vec![asked]);
         let families = self.families.iter().copied().map(Some).chain([None]);

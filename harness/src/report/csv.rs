@@ -18,7 +18,7 @@ pub fn write(run: &Run, file: &mut dyn Write) -> anyhow::Result<()> {
     for case in run.cases() {
         let case = case?;
         if !case.measurements.is_empty() {
-            params.extend(case.params.into_keys());
+            params.extend(case.params.iter().map(|(name, _)| name.clone()));
         }
     }
     // With the prefix, a variable may be called `size` or `value`.

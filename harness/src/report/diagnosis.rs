@@ -95,6 +95,7 @@ pub fn facts_of_case(
     }
     facts.extend(case.notes.iter().map(|note| ("note", note.clone())));
     if case.attempts > 0 {
+        facts.extend((!case.hosts.is_empty()).then(|| ("nodes", case.hosts.join(", "))));
         facts.extend(case.command.clone().map(|command| ("command", command)));
     }
     if case.verdict.is_failure() {
@@ -104,7 +105,7 @@ pub fn facts_of_case(
             let command = format!("harness debug {} --case {}", script::path(folder), case.id);
             facts.push(("debug", command));
         }
-        let rerun = inputs.rerun_command(&case.scenario, &case.id);
+        let rerun = inputs.rerun_command(case);
         facts.extend(rerun.map(|command| ("rerun", command)));
         // A stored run may have a failure that was found before the launch, with no signature.
         if case.known.is_none() && case.signature.is_some() {

@@ -85,7 +85,7 @@ fn case(words: &str) -> (CaseResult, IndexMap<String, HostFacts>) {
             .collect(),
         signature: words.get("printed").map(|_| "v1-job-unexpected_output-25f33f".into()),
         reason: words.get("printed").copied().unwrap_or_default().into(),
-        params,
+        params: params.into_iter().collect(),
         ..CaseResult::default()
     };
     let node = words.get("node").copied().unwrap_or_default().into();

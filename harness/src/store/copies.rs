@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Run;
-use crate::model::{EarlierRun, Input, Inputs, Verdict};
+use crate::model::{EarlierRun, Input, Inputs, Verdict, WantedNodes};
 
 impl Inputs {
     /// Copies the files into the run's folder, each with its `sources` around it as they stood.
@@ -42,7 +42,13 @@ impl Inputs {
             true => (self.inventory, self.inventory_folder),
             false => (old.inventory, old.inventory_folder),
         };
+        let failures = earlier
+            .cases()
+            .flatten()
+            .filter(|it| (it.verdict.is_failure() || it.cut_off_failure) && !it.hosts.is_empty());
+        let failed_on = failures.map(|case| (case.id, case.hosts)).collect();
         Self {
+            wanted_nodes: WantedNodes { failed_on, ..self.wanted_nodes },
             cases: Some(failed.map(|(id, _)| id.to_owned()).collect()),
             retried: Some(EarlierRun {
                 folder: earlier.folder.clone(),

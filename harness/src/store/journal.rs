@@ -75,6 +75,9 @@ pub struct AttemptEntry {
     /// The id of its job on the hosts.
     pub job: String,
     pub state: AttemptState,
+    /// A cluster's nodes that it used, the launcher's first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
 }
 
 /// What the journal knows of an attempt.
@@ -106,6 +109,7 @@ pub struct Run {
     pub hosts: IndexMap<String, HostFacts>,
     pub notes: IndexSet<String>,
     pub was_planned: bool,
+    pub has_attempts: bool,
     pub finished: Option<Timestamp>,
     pub uncleared: UnclearedAttempts,
     index: IndexMap<String, Indexed>,
@@ -213,6 +217,7 @@ impl Run {
         let (mut hosts, mut index, mut was_planned, mut finished) =
             (IndexMap::new(), IndexMap::new(), false, None);
         let (mut notes, mut uncleared) = (IndexSet::new(), UnclearedAttempts::new());
+        let mut has_attempts = false;
         for number in 2.. {
             let read = read_line(&mut reader, &mut line, LONGEST_LINE);
             let bytes = length..length + read.with_context(|| format!("{path}:{number}"))?;
@@ -230,6 +235,7 @@ impl Run {
                     index.insert(id, Indexed { outcome, bytes });
                 }
                 Stored::Attempt(attempt) => {
+                    has_attempts = true;
                     let of_case = uncleared.entry(attempt.case.clone()).or_default();
                     // One failure is enough to know of, however many a soak has.
                     of_case.retain(|it| {
@@ -253,6 +259,7 @@ impl Run {
             hosts,
             notes,
             was_planned,
+            has_attempts,
             finished,
             uncleared,
             index,

@@ -9,6 +9,7 @@ mod runner;
 
 mod architectures;
 mod as_saved;
+mod batch_jobs;
 mod benchmark_sources;
 mod benchmarks;
 mod bisect;
@@ -59,6 +60,7 @@ mod signoff;
 mod site_software;
 mod soak;
 mod sparc64;
+mod spreading;
 mod stored_runs;
 mod suites;
 mod survey;

@@ -13,7 +13,7 @@ use crate::lab::{DEBIANS, Run, assert_case, misbehaving, printed, wait_until};
 const NODES: &[&str] = &["n1", "n2"];
 
 /// Debian's MPICH now and then hangs in MPI_Finalize across nodes, so it is never asked to get there.
-fn across_two_nodes(modes: &[&str]) -> Value {
+pub fn across_two_nodes(modes: &[&str]) -> Value {
     let mut scenario = misbehaving(modes);
     scenario["matrix"]["nodes"] = json!(2);
     if modes.contains(&"ok") {
@@ -22,11 +22,12 @@ fn across_two_nodes(modes: &[&str]) -> Value {
     scenario
 }
 
-fn assert_both_nodes_gave_cores(run: &Run) {
+pub fn assert_both_nodes_gave_cores(run: &Run) {
     for case in run.cases_with(&[("mode", "all-segv")]) {
         assert_case(case, "crashed", &["ranks 0-1", "send_header"]);
+        assert_ne!(case["hosts"][0], case["hosts"][1]);
         for failure in case["failures"].as_array().unwrap() {
-            assert_eq!(failure["host"], NODES[failure["rank"].as_u64().unwrap() as usize]);
+            assert_eq!(failure["host"], case["hosts"][failure["rank"].as_u64().unwrap() as usize]);
             run.whole_core(failure);
         }
     }

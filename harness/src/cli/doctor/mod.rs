@@ -27,7 +27,7 @@ impl Doctor {
     pub async fn execute(self) -> anyhow::Result<Exit> {
         let mut inventory = self.inventory.load()?;
         inventory.read_benchmarks().map_err(anyhow::Error::msg)?;
-        let inventory = &inventory.with_batch_nodes(1);
+        let inventory = &inventory.with_batch_nodes(1).map_err(anyhow::Error::msg)?;
         let mut sessions = HostSession::all(inventory);
         let wants = &plan::wants_everything();
         survey::survey(&mut sessions, inventory, |_| true, wants).await;

@@ -1,16 +1,15 @@
 //! Reads an inventory's clusters.
 
-use std::fs;
+use std::sync::Arc;
 
 use camino::Utf8Path;
 use itertools::Itertools;
 
-use super::{Batch, Cluster, Host, hostfile, keys, ranges};
-use crate::schedulers::KINDS;
+use super::{Batch, Cluster, Host, NodeSource, current_job, hostfile, keys, ranges};
+use crate::schedulers::{KINDS, Queue, QueueKey};
 use crate::support::values::{self, unknown};
-use crate::support::yaml::{Node, Result};
+use crate::support::yaml::{Fields, Node, Result};
 
-const LARGEST_HOSTFILE: u64 = 16 << 20;
 const MIXED_LOGINS: &str = "its hostfile gives the nodes different users or ports, and the launcher has one ssh \
     command for all of them; put those in an ssh config on the first node, and name it in `node_ssh`";
 
@@ -22,10 +21,14 @@ pub(super) fn read(
     folder: &Utf8Path,
 ) -> Result<Cluster> {
     let fields = entry.fields(keys::cluster())?;
+    if let Some(allocation) = fields.get("allocation") {
+        refuse_a_hosts_name(name, hosts)?;
+        return of_current_job(name.parse(values::name)?, allocation, &fields, hosts);
+    }
     let mut logins = Vec::new();
     let (listed, members) = match fields.get("hostfile") {
         Some(file) => {
-            let others = KINDS.iter().map(|kind| kind.key.name).chain(["hosts"]).collect_vec();
+            let others = queue_keys().map(|it| it.key.name).chain(["hosts"]).collect_vec();
             fields.refuse(&others, "cannot go with `hostfile`")?;
             (file, file.parse(|path| from_hostfile(&folder.join(path), hosts, &mut logins))?)
         }
@@ -34,25 +37,20 @@ pub(super) fn read(
             (listed, listed.each(|node| node.parse(|text| named(text, hosts)))?.concat())
         }
     };
-    if hosts.iter().any(|host| name.text().is_ok_and(|name| name == host.name)) {
-        return Err(name.error("a host has this name too"));
-    }
+    refuse_a_hosts_name(name, hosts)?;
     if members.is_empty() || !members.iter().all_unique() {
         return Err(listed.error("a cluster needs at least one host, and each only once"));
     }
-    let mut batch = None;
-    for (kind, settings) in KINDS.iter().filter_map(|it| Some((it, fields.get(it.key.name)?))) {
-        let (key, scheduler) = (kind.key.name, (kind.read)(settings)?);
+    let batch = queue(&fields)?.map(|queue| {
         if members.len() > 1 {
-            let title = scheduler.title();
-            return Err(listed.error(format!("a {title} cluster lists only its login host")));
+            return Err(
+                listed.error(format!("a {} cluster lists only its login host", queue.title()))
+            );
         }
-        let why = format!("cannot go with `{key}`, which starts the ranks without SSH");
-        fields.refuse(&["node_ssh"], &why)?;
-        if batch.replace(Batch { login: members[0], scheduler }).is_some() {
-            return Err(settings.error("a cluster has only one scheduler"));
-        }
-    }
+        hosts[members[0]].is_scheduled = true;
+        Ok(Batch { login: members[0], source: NodeSource::Queue(queue) })
+    });
+    let batch = batch.transpose()?;
     // The launcher is given a list of names, so what the hostfile says of logins must reach its ssh in another way.
     let (node_ssh, warning) =
         match (fields.optional("node_ssh", node_ssh)?, logins.iter().skip(1).all_equal_value()) {
@@ -69,6 +67,66 @@ pub(super) fn read(
         node_ssh,
         warning,
         batch,
+    })
+}
+
+fn refuse_a_hosts_name(name: &Node, hosts: &[Host]) -> Result<()> {
+    name.parse(|name| match hosts.iter().any(|host| host.name == name) {
+        true => Err("a host has this name too".into()),
+        false => Ok(()),
+    })
+}
+
+fn queue_keys() -> impl Iterator<Item = &'static QueueKey> {
+    KINDS.iter().filter_map(|kind| kind.queue.as_ref())
+}
+
+/// The settings under a scheduler's key.
+fn queue(fields: &Fields) -> Result<Option<Arc<dyn Queue>>> {
+    let mut queue = None;
+    for (kind, settings) in queue_keys().filter_map(|it| Some((it, fields.get(it.key.name)?))) {
+        let why = format!("cannot go with `{}`, which starts the ranks without SSH", kind.key.name);
+        fields.refuse(&["node_ssh"], &why)?;
+        if queue.replace((kind.read)(settings)?).is_some() {
+            return Err(settings.error("a cluster has only one scheduler"));
+        }
+    }
+    Ok(queue)
+}
+
+/// The nodes take their settings from a local host that `hosts` names, or else have the defaults.
+fn of_current_job(
+    name: String,
+    allocation: &Node,
+    fields: &Fields,
+    hosts: &mut Vec<Host>,
+) -> Result<Cluster> {
+    allocation.parse(|text| match text.eq_ignore_ascii_case("current") {
+        true => Ok(()),
+        false => Err(unknown("allocation", text, ["current"])),
+    })?;
+    fields.refuse(&["hostfile"], "cannot go with `allocation`, since the job has its own nodes")?;
+    let local = |listed: &Node| {
+        match listed.each(|it| it.parse(|text| named(text, hosts)))?.concat()[..] {
+        [host] if hosts[host].ssh.is_none() => Ok(host),
+        _ => Err(listed.error("with `allocation`, list one host that has `local: true`; the job's nodes take its settings")),
+    }
+    };
+    let login = fields.optional("hosts", local)?.unwrap_or_else(|| {
+        hosts.push(Host { name: format!("the script of {name}"), ..Host::default() });
+        hosts.len() - 1
+    });
+    hosts[login].is_scheduled = true;
+    // A scheduler removes its job's `TMPDIR`, with the builds and records that a resumed run needs.
+    hosts[login].workdir.get_or_insert("/tmp".into());
+    let node_ssh = fields.optional("node_ssh", node_ssh)?.unwrap_or_default();
+    let source = NodeSource::Current(current_job::read(queue(fields)?, &node_ssh));
+    Ok(Cluster {
+        name,
+        hosts: Vec::new(),
+        node_ssh,
+        warning: None,
+        batch: Some(Batch { login, source }),
     })
 }
 
@@ -96,12 +154,7 @@ fn from_hostfile(
     hosts: &mut Vec<Host>,
     logins: &mut Vec<Vec<String>>,
 ) -> Result<Vec<usize>, String> {
-    let unreadable = |error| format!("cannot open {path}: {error}");
-    let file = fs::metadata(path).map_err(unreadable)?;
-    if !file.is_file() || file.len() > LARGEST_HOSTFILE {
-        return Err(format!("{path} is not a file of at most 16 MiB"));
-    }
-    let text = fs::read_to_string(path).map_err(unreadable)?;
+    let text = hostfile::read(path)?;
     let listed = hostfile::hosts(&text).map_err(|why| format!("{path}:{why}"))?;
     let join = |listed: hostfile::Listed| {
         let index = hosts.iter().position(|host| host.name == listed.name).unwrap_or_else(|| {

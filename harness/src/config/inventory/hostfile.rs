@@ -1,5 +1,8 @@
 //! An MPI launcher's hostfile: Open MPI's `n1 slots=4`, Hydra's `n1:4`, or a line for each slot.
 
+use std::fs;
+
+use camino::Utf8Path;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use regex::regex;
@@ -29,6 +32,15 @@ pub fn ansible_line(text: &str) -> Option<usize> {
         r"^\u{feff}?\s*(?:\[[A-Za-z_][\w.-]*(?::vars|:children)?\]\s*(?:[#;].*)?$|[^#:]*\bansible_\w+=)"
     );
     text.lines().position(|line| is_ansibles.is_match(line)).map(|index| index + 1)
+}
+
+pub(super) fn read(path: &Utf8Path) -> Result<String, String> {
+    let unreadable = |error| format!("cannot open {path}: {error}");
+    let file = fs::metadata(path).map_err(unreadable)?;
+    if !file.is_file() || file.len() > 16 << 20 {
+        return Err(format!("{path} is not a file of at most 16 MiB"));
+    }
+    fs::read_to_string(path).map_err(unreadable)
 }
 
 /// Each host once. An error starts with its line.

@@ -13,7 +13,7 @@ pub fn schema() -> String {
 #[rustfmt::skip]
 pub const INVENTORY: &[Key] = &[
     key("hosts", || by_name(mapping(HOST)), "The hosts, by name. A name may hold ranges, as in node[01-16]."),
-    key("clusters", || by_name(requiring(&[&["hosts"], &["hostfile"]], mapping(cluster()))), "Hosts that run jobs together, by name."),
+    key("clusters", || by_name(requiring(&[&["hosts"], &["hostfile"], &["allocation"]], mapping(cluster()))), "Hosts that run jobs together, by name."),
     key("benchmarks", || list(benchmark_source()), "Sources from which every install builds its benchmarks."),
 ];
 
@@ -83,13 +83,16 @@ pub const PACKAGES: &[Key] = &[
 
 #[rustfmt::skip]
 const CLUSTER: &[Key] = &[
-    key("hosts", texts, "The nodes, the launcher's first. With a scheduler, its login host."),
+    key("hosts", texts, "The nodes. With a scheduler, its login host. With `allocation`, a local host whose settings the nodes take."),
+    key("allocation", || suggesting(["current"]), "Takes the nodes of the batch job that the harness runs in."),
     key("hostfile", text, "In place of `hosts`: an Open MPI or Hydra hostfile."),
     key("node_ssh", texts, "The command with which the launcher reaches the other nodes."),
 ];
 
 pub fn cluster() -> impl Iterator<Item = &'static Key> {
-    CLUSTER.iter().chain(schedulers::KINDS.iter().map(|kind| &kind.key))
+    CLUSTER
+        .iter()
+        .chain(schedulers::KINDS.iter().filter_map(|kind| Some(&kind.queue.as_ref()?.key)))
 }
 
 fn benchmark_source() -> Value {

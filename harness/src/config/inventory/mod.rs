@@ -2,21 +2,25 @@
 //!
 //! `read` reads the file, with `cluster`, `build` and `benchmarks` for those entries, and `keys` lists its keys.
 //! `ranges` expands `node[1-4]`, `hostfile` reads a launcher's hostfile, and `addresses` checks names and paths.
+//! `current_job` reads the batch job that the harness runs in.
 
 mod addresses;
 mod benchmarks;
 mod build;
 mod cluster;
+mod current_job;
 mod hostfile;
 mod keys;
 mod packages;
 mod ranges;
 mod read;
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+use itertools::Itertools;
 
 pub use benchmarks::Benchmarks;
 pub use build::revision;
@@ -25,7 +29,7 @@ pub use ranges::expand as names_in;
 pub use read::load;
 
 use crate::model::{BenchmarkSource, Install};
-use crate::schedulers::Scheduler;
+use crate::schedulers::{CurrentJob, Queue, Scheduler};
 
 /// The most memory that the hosts' entries may take, once ranges and a scheduler's nodes are expanded.
 const MAX_BYTES: usize = 256 << 20;
@@ -58,6 +62,8 @@ pub struct Host {
     pub benchmarks: Vec<BenchmarkSource>,
     /// `None` to discover them.
     pub installs: Option<Vec<Install>>,
+    /// It is a scheduler's login host or one of its nodes, so it runs only its cluster's cases.
+    pub is_scheduled: bool,
 }
 
 /// How ssh reaches a host.
@@ -73,7 +79,7 @@ pub struct Ssh {
 #[derive(Clone, Debug)]
 pub struct Cluster {
     pub name: String,
-    /// Indices into [`Inventory::hosts`]. The first one launches. Under a scheduler they stand for the
+    /// Indices into [`Inventory::hosts`]. Under a scheduler they stand for the
     /// nodes of an allocation that is yet to be made.
     pub hosts: Vec<usize>,
     /// The command with which a launcher reaches the other hosts. Empty for its own choice.
@@ -88,7 +94,40 @@ pub struct Cluster {
 pub struct Batch {
     /// An index into [`Inventory::hosts`].
     pub login: usize,
-    pub scheduler: Arc<dyn Scheduler>,
+    pub source: NodeSource,
+}
+
+/// Where an allocation comes from.
+#[derive(Clone, Debug)]
+pub enum NodeSource {
+    /// The harness asks for one.
+    Queue(Arc<dyn Queue>),
+    /// It runs inside one, or else this says why it cannot tell. Many commands read an inventory and need no nodes.
+    Current(Result<CurrentJob, String>),
+}
+
+impl Batch {
+    /// How many nodes it has, or asks for, however narrow the cases are.
+    fn width(&self) -> u32 {
+        match &self.source {
+            NodeSource::Queue(queue) => queue.width(),
+            NodeSource::Current(job) => job.as_ref().map_or(1, |job| job.nodes.len() as u32),
+        }
+    }
+}
+
+impl Cluster {
+    pub fn scheduler(&self) -> Option<&dyn Scheduler> {
+        match &self.batch.as_ref()?.source {
+            NodeSource::Queue(queue) => Some(&**queue),
+            NodeSource::Current(job) => Some(&*job.as_ref().ok()?.scheduler),
+        }
+    }
+
+    /// Whether its launchers log in to the other nodes.
+    pub fn uses_ssh(&self) -> bool {
+        self.scheduler().is_none_or(Scheduler::uses_ssh)
+    }
 }
 
 impl Inventory {
@@ -96,33 +135,35 @@ impl Inventory {
         Self { hosts: vec![Host { name: "here".into(), ..Host::default() }], ..Self::default() }
     }
 
-    /// Gives each batch cluster this many nodes, which take their settings from its login host.
-    /// A node has the same index whatever the count, so a smaller job can use a larger one's sessions.
-    pub fn with_batch_nodes(mut self, count: u32) -> Self {
-        for number in 1..=count {
-            for cluster in &mut self.clusters {
-                let Some(batch) = &cluster.batch else { continue };
-                let name = format!("node {number} of {}", cluster.name);
-                cluster.hosts.push(self.hosts.len());
-                self.hosts.push(Host { name, address: None, ..self.hosts[batch.login].clone() });
-            }
+    pub fn cluster(&self, name: &str) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.name == name)
+    }
+
+    /// Gives each batch cluster its own width in nodes, and at least `count`. They take their settings from its login
+    /// host. A node has the same index whatever the count, so a smaller job can use a larger one's sessions.
+    pub fn with_batch_nodes(mut self, count: u32) -> Result<Self, String> {
+        let batches = self.clusters.iter().enumerate();
+        let batches = batches.filter_map(|(index, it)| Some((index, it.batch.as_ref()?)));
+        let batches = batches.map(|(index, it)| (index, it.login, it.width())).collect_vec();
+        let bytes = batches.iter().map(|&(_, login, width)| {
+            self.hosts[login].bytes().saturating_mul(width.max(count) as usize)
+        });
+        check_size(bytes.fold(0, usize::saturating_add))?;
+
+        let own = batches.iter().flat_map(|batch| repeat_n(batch, batch.2 as usize));
+        let more = (1..=count).flat_map(|number| batches.iter().filter(move |it| it.2 < number));
+        for &(cluster, login, _) in own.chain(more) {
+            let cluster = &mut self.clusters[cluster];
+            cluster.hosts.push(self.hosts.len());
+            let name = format!("node {} of {}", cluster.hosts.len(), cluster.name);
+            self.hosts.push(Host { name, address: None, ..self.hosts[login].clone() });
         }
-        self
+        Ok(self)
     }
 
-    pub fn check_room_for_batch_nodes(&self, count: u32) -> Result<(), String> {
-        let logins = self.clusters.iter().filter_map(|cluster| cluster.batch.as_ref());
-        let each =
-            logins.map(|batch| self.hosts[batch.login].bytes()).fold(0, usize::saturating_add);
-        check_size(each.saturating_mul(count as usize))
-    }
-
-    /// Whether a host runs cases by itself, as neither a scheduler's login host nor its nodes do.
+    /// Whether a host runs cases by itself.
     pub fn stands_alone(&self, host: usize) -> bool {
-        !self.clusters.iter().any(|cluster| {
-            let Some(batch) = &cluster.batch else { return false };
-            batch.login == host || cluster.hosts.contains(&host)
-        })
+        !self.hosts[host].is_scheduled
     }
 }
 

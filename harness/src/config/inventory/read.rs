@@ -121,6 +121,7 @@ fn host(member: &Member, entry: &Node, hosts: &[String], folder: &Utf8Path) -> R
         tags: fields.list("tags", |node| node.parse(values::name))?,
         benchmarks: fields.list("benchmarks", |node| benchmarks::entry(node, folder))?,
         installs,
+        is_scheduled: false,
     })
 }
 
@@ -296,6 +297,8 @@ mod tests {
             ("hosts: {'n[01:03]': }", "write `n[01-03]`"),
             ("hosts: {a: {ssh: 'me@n[1:3]'}}", "Ansible"),
             ("clusters: {c: {hostfile: missing}}", "cannot open"),
+            ("clusters: {c: {allocation: curent}}", "did you mean `current`?"),
+            ("hosts: {a: }\nclusters: {c: {allocation: current, hosts: a}}", "`local: true`"),
             ("hosts: {}", "at least one host"),
             ("matrix: {program: latency}", "this is a scenario"),
         ] {

@@ -55,6 +55,7 @@ pub const WHERE: &[Key] = &[
     key("tags", texts, "A host needs all of these."),
     key("hosts", texts, "Names of the inventory's hosts."),
     key("clusters", texts, "Names of the inventory's clusters."),
+    key("every_node", flag, "A cluster runs each case on all of its nodes, not just on some."),
 ];
 
 #[rustfmt::skip]

@@ -48,7 +48,10 @@ pub const MAX_RANKS: u32 = 65_536;
 /// The axes that every matrix has, in the order in which a case lists them.
 pub const AXES: &[&str] = &["program", "mpi", "transport", "arch", "bits", "ranks", "nodes"];
 /// The parameters that only some cases have. A scenario that has no such case may use these names for variables.
-pub const OPTIONAL_AXES: &[&str] = &["built_with", "test"];
+pub const OPTIONAL_AXES: &[&str] = &["built_with", "test", NODE_GROUP];
+/// With `every_node`: which of a cluster's groups of nodes a case has, from 1. A node's name would change with each
+/// allocation, and the case's id with it.
+pub const NODE_GROUP: &str = "node_group";
 
 /// A scenario file, read and checked.
 #[derive(Debug)]
@@ -88,6 +91,8 @@ pub struct Where {
     pub tags: Vec<String>,
     pub hosts: Vec<Node>,
     pub clusters: Vec<Node>,
+    /// A cluster runs each case on all of its nodes, and not on whichever are free.
+    pub every_node: bool,
 }
 
 /// The values of each axis. An empty axis was not asked for.

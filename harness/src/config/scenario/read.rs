@@ -14,8 +14,8 @@ use super::keys::{self, SANITIZERS};
 use super::size::{self, MAX_PROGRAM_BYTES, OVERHEAD};
 use super::template::Scope;
 use super::{
-    AXES, Compare, CoreBudget, Limit, MAX_CASES, MAX_RANKS, Matrix, Program, Scenario, Selector,
-    Setting, Tests, Where,
+    AXES, Compare, CoreBudget, Limit, MAX_CASES, MAX_RANKS, Matrix, NODE_GROUP, Program, Scenario,
+    Selector, Setting, Tests, Where,
 };
 use crate::model::Repetition;
 use crate::mpi::Transport;
@@ -58,12 +58,14 @@ pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario> {
     })?;
     let compare = fields.optional("compare", Compare::read)?.unwrap_or_default();
     let matrix = matrix(&axes, &own, &compare)?;
+    let place = fields.optional("where", place)?.unwrap_or_default();
+    let optional = optional_axes(&matrix, &place);
     if !matrix.programs.iter().any(|program| program.is_timed()) {
         fields
             .refuse(&["limits"], "needs a benchmark in the matrix, or a program with `measure`")?;
     }
     fields.map("vars", |node, _| match node.text()? {
-        name if optional_axes(&matrix).any(|axis| axis == name) => Err(node
+        name if optional.contains(&name) => Err(node
             .error(format!("cases of this matrix have a `{name}` already; choose another name"))),
         _ => Ok(()),
     })?;
@@ -102,15 +104,16 @@ pub(super) fn scenario(path: &Utf8Path, root: &Node) -> Result<Scenario> {
     };
     let measured = matrix.programs.iter().flat_map(|program| &program.measure);
     let metrics = measured.map(|measure| measure.metric.as_str()).collect_vec();
-    let limit = |node: &Node| Limit::read(node, &metrics, |when| selector(when, &matrix, &vars));
+    let selector = |node: &Node| selector(node, &matrix, &optional, &vars);
+    let limit = |node: &Node| Limit::read(node, &metrics, selector);
     let duration = |key| fields.parsed(key, values::duration);
     Ok(Scenario {
         name,
         path: path.to_owned(),
         description: fields.optional("description", Node::string)?,
-        place: fields.optional("where", place)?.unwrap_or_default(),
-        exclude: fields.list("exclude", |node| selector(node, &matrix, &vars))?,
-        require: fields.list("require", |node| selector(node, &matrix, &vars))?,
+        place,
+        exclude: fields.list("exclude", selector)?,
+        require: fields.list("require", selector)?,
         timeout: duration("timeout")?.unwrap_or(DEFAULT_TIMEOUT),
         silence: duration("silence")?,
         repetition: Repetition {
@@ -163,11 +166,12 @@ fn matrix(fields: &Fields, own: &[Arc<Program>], compare: &Compare) -> Result<Ma
 }
 
 /// Those of [`super::OPTIONAL_AXES`] that some case of the matrix has.
-fn optional_axes(matrix: &Matrix) -> impl Iterator<Item = &'static str> {
+fn optional_axes(matrix: &Matrix, place: &Where) -> Vec<&'static str> {
     let has_tests =
         matrix.programs.iter().any(|it| it.suite.is_some() || !it.tests(&[]).is_empty());
     let built_with = (!matrix.built_with.is_empty()).then_some("built_with");
-    built_with.into_iter().chain(has_tests.then_some("test"))
+    let all = [built_with, has_tests.then_some("test"), place.every_node.then_some(NODE_GROUP)];
+    all.into_iter().flatten().collect()
 }
 
 /// One value or a list, with at least one value and none twice.
@@ -235,12 +239,13 @@ fn place(node: &Node) -> Result<Where> {
         tags: axis(fields.get("tags"), values::name)?,
         hosts: names("hosts")?,
         clusters: names("clusters")?,
+        every_node: fields.optional("every_node", Node::flag)?.unwrap_or_default(),
     })
 }
 
-fn selector(node: &Node, matrix: &Matrix, vars: &Vars) -> Result<Selector> {
+fn selector(node: &Node, matrix: &Matrix, optional: &[&str], vars: &Vars) -> Result<Selector> {
     let names = || vars.keys().map(String::as_str);
-    let keys = AXES.iter().copied().chain(optional_axes(matrix).map(|it| -> &str { it }));
+    let keys = AXES.iter().chain(optional).copied();
     let keys = keys.chain(["host"]).chain(names()).collect_vec();
     let mut selector = Selector::default();
     node.fields_named(&keys)?;

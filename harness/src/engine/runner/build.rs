@@ -53,7 +53,7 @@ impl<'a> Builds<'a> {
 
     /// A note for a case whose program came from the cache, though its steps could read anything.
     pub fn caveat(&self, work: &Work) -> Option<String> {
-        let Executable::Built { recipe, .. } = &work.executable else { return None };
+        let Executable::Built { recipe, .. } = &*work.executable else { return None };
         let is_built_in = recipe.is_a_copy() || recipe.sources.tests_the_package;
         let has_steps = matches!(recipe.sources.steps, Steps::Own { .. }) && !is_built_in;
         (has_steps && self.reused.borrow().contains(&recipe.key))
@@ -66,7 +66,7 @@ impl<'a> Builds<'a> {
             try_join_all(work.nodes.iter().map(|node| self.on_host(recipe, node.host))).await
         };
         let program = async {
-            match &work.executable {
+            match &*work.executable {
                 Executable::Built { recipe, .. } => everywhere(recipe).await.map(drop),
                 Executable::Unbuilt(recipe) => Err(match benchmark_build(self.sessions, recipe) {
                     Some(BenchmarkBuild::Failed(log)) => AttemptError::Build(log.clone()),
@@ -95,9 +95,14 @@ impl<'a> Builds<'a> {
     }
 
     pub async fn on_host(&self, recipe: &Recipe, host: usize) -> Result<()> {
+        let connection = self.sessions[host].connection().await?;
+        // A node that has its copy no longer needs the host that built it, which may have been lost.
+        let key = (connection.id.clone(), recipe.key.clone());
+        if let Some(outcome) = self.outcomes.borrow().get(&key).and_then(|it| it.get()) {
+            return outcome.clone();
+        }
         let builder = self.sessions[recipe.host].connection().await?;
         self.once(&builder, recipe, self.build(&builder, recipe)).await?;
-        let connection = self.sessions[host].connection().await?;
         self.once(&connection, recipe, copy_build(&builder, &connection, recipe)).await
     }
 

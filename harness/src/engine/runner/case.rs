@@ -94,7 +94,16 @@ impl<'a> CaseRun<'a> {
             let loss = perf_checks.bindings.loss(self.runner, case, &result.reason).await;
             result = result.with_checks(loss);
         }
+        result.pending = result.verdict == Verdict::Error && self.lost_allocation().await.is_some();
         listener(CaseEvent::Finished(case, &mut result));
+    }
+
+    /// A sentence, if the case is an error and its allocation has ended. It can then be resumed in another.
+    pub async fn lost_allocation(&self) -> Option<String> {
+        match self.series.latest().verdict {
+            Verdict::Error => self.sessions()[0].allocation_ending().await,
+            _ => None,
+        }
     }
 
     pub async fn make_all_attempts(&mut self, listener: &impl Fn(CaseEvent)) {
@@ -163,7 +172,7 @@ impl<'a> CaseRun<'a> {
         let Runner { builds, locks, .. } = self.runner;
         let shim = builds.provide(self.work).await?;
         if let (Some(suite), Executable::Built { recipe, .. }) =
-            (&self.case.in_suite, &self.work.executable)
+            (&self.case.in_suite, &*self.work.executable)
         {
             let turn = locks.named(format!("make {} {}", recipe.host, recipe.key));
             builds.provide_test(self.work, suite, &turn).await?;
@@ -271,7 +280,7 @@ impl<'a> CaseRun<'a> {
     }
 
     /// One session for each machine, although an inventory may reach a machine by two names.
-    fn sessions(&self) -> Vec<&'a HostSession> {
+    pub fn sessions(&self) -> Vec<&'a HostSession> {
         let sessions = self.work.nodes.iter().map(|node| &self.runner.sessions[node.host]);
         sessions
             .unique_by(|session| session.facts.as_ref().map(|facts| (&facts.boot_id, &facts.node)))
@@ -327,7 +336,7 @@ impl<'a> CaseRun<'a> {
         let stored = self.series.files_for_the_next().write_log("build.log", log);
         // The script that tests a package ends with what it makes of the compiler's error.
         let conclusion = log.lines().next_back().filter(|_| self.work.program.tests_the_package());
-        let error = match self.work.executable {
+        let error = match *self.work.executable {
             Executable::Unbuilt(_) => build_log::complaint(log),
             _ => build_log::compiler_error(log),
         };

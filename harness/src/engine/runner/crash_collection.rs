@@ -12,7 +12,7 @@ use super::attempt::Attempt;
 use super::{Result, cores};
 use crate::diagnosis::core_file::{self, CoreFile};
 use crate::diagnosis::job::{CrashArtifacts, JobRecord, RankRecord};
-use crate::diagnosis::{culprit, logs, postmortem};
+use crate::diagnosis::{culprit, logs, postmortem, unwinders};
 use crate::hosts::remote::{Connection, Error, Job, Parts, Reply};
 use crate::model::{Built, CaseResult, Failure, FailureKind, Frame, StoredProgram};
 use crate::plan::Executable;
@@ -46,8 +46,10 @@ impl Attempt<'_> {
         for (record, reply) in dead.into_iter().zip(replies) {
             let host = nodes[record.node].connection;
             self.bring_back(record, reply.parts(), host, &mut budget, result).await?;
-            if record.artifacts.stack.is_none() {
-                record.artifacts.stack = self.own_stack(record).await;
+            let is_of_no_use = |stack: &String| record.forced && !reaches_main(stack);
+            if record.artifacts.stack.as_ref().is_none_or(is_of_no_use) {
+                let own = self.own_stack(record).await;
+                record.artifacts.stack = own.or(record.artifacts.stack.take());
             }
             // A hung rank has no failure to carry its note, and without a stack the verdict gives it.
             if record.forced && record.artifacts.stack.is_some() {
@@ -166,7 +168,7 @@ impl Attempt<'_> {
     /// From the scenario's own sources, or else from the host's disk.
     async fn source_line(&self, frame: &Frame, node: usize) -> Result<Option<String>, Error> {
         let (Some(file), Some(line)) = (&frame.file, frame.line) else { return Ok(None) };
-        if let Executable::Built { recipe, .. } = &self.work.executable
+        if let Executable::Built { recipe, .. } = &*self.work.executable
             && let Some(text) = recipe.sources.line(file, line)
         {
             return Ok(Some(text));
@@ -211,6 +213,11 @@ async fn read_kernel_logs(job: &mut JobRecord, nodes: &[Job<'_>]) -> Result<(), 
         }
     }
     Ok(())
+}
+
+fn reaches_main(stack: &str) -> bool {
+    let mut frames = unwinders::parse(stack).into_iter().flat_map(|thread| thread.frames);
+    frames.any(|frame| frame.function.as_deref() == Some("main"))
 }
 
 /// A rank whose wrapper was killed first may still have said that it crashed.

@@ -1,6 +1,6 @@
 //! Carries out a plan on the hosts, and sends events to a listener. It sees no scenario file.
 //!
-//! For each `case`, `build` provides the programs, `slots` waits for room, and `series` adds up the attempts. An
+//! For each `case`, `nodes` chooses among a cluster's nodes, `build` provides the programs, `slots` waits for room, and `series` adds up the attempts. An
 //! `attempt` goes through `wrapper`, `launch`, `collect`, `crash_collection` and `judge`, with `proof` and `libraries`
 //! for those checks. `files`, `cores` and `sysroot` store the evidence, and `symbols` names addresses. `pairs` and
 //! `perf_checks` compare timings, `bindings` what two installs offer, and `abi` their libraries. `disturbances` counts
@@ -24,6 +24,7 @@ mod files;
 mod judge;
 mod launch;
 mod libraries;
+mod nodes;
 mod pairs;
 pub mod perf_checks;
 mod proof;
@@ -48,14 +49,16 @@ use itertools::Itertools;
 use tokio::sync::Mutex;
 use tracing::Instrument;
 
+use crate::config::inventory::Inventory;
 use crate::hosts::remote;
 use crate::hosts::survey::HostSession;
-use crate::model::{CaseResult, Repetition, Side, Verdict};
-use crate::plan::{Case, Readiness};
+use crate::model::{CaseResult, Repetition, Side, Verdict, WantedNodes};
+use crate::plan::{Alternatives, Case, PlanContext, Readiness, Work};
 use crate::scrub::Mask;
 use crate::store::{AttemptEntry, AttemptState, UnclearedAttempts};
 use build::Builds;
 use case::CaseRun;
+use nodes::{Claims, Unplaced};
 use pairs::Pairs;
 pub use perf_checks::PerfChecks;
 use slots::Slots;
@@ -68,10 +71,12 @@ pub enum CaseEvent<'a> {
     /// What a case that has more attempts to come would be recorded as, if the run ended now.
     Interim(&'a Case, &'a mut CaseResult),
     Finished(&'a Case, &'a mut CaseResult),
+    /// Something to say of the run as a whole.
+    Note(&'a str),
 }
 
 /// The settings that apply to all of a run's cases.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone)]
 pub struct Options {
     /// Cases at once, in all.
     pub jobs: Option<NonZeroU32>,
@@ -82,6 +87,9 @@ pub struct Options {
     pub resumed: bool,
     /// The name of this run, if it may use no earlier run's builds.
     pub rebuild: Option<i64>,
+    pub wanted_nodes: WantedNodes,
+    /// Whether a case may leave the first nodes of its cluster unasked.
+    pub spreads: bool,
 }
 
 /// The runner's view of the attempts in the run's journal.
@@ -97,7 +105,9 @@ pub struct Runner<'a> {
     attempts: AttemptLog<'a>,
     sessions: &'a [HostSession],
     folder: &'a Utf8Path,
-    options: Options,
+    options: &'a Options,
+    world: PlanContext<'a>,
+    claims: Claims,
     perf_checks: PerfChecks<'a>,
     mask: Arc<Mask>,
     slots: Rc<Slots>,
@@ -128,9 +138,9 @@ type Result<T, E = AttemptError> = std::result::Result<T, E>;
 
 impl<'a> Runner<'a> {
     pub fn new(
-        sessions: &'a [HostSession],
+        (inventory, sessions): (&'a Inventory, &'a [HostSession]),
         folder: &'a Utf8Path,
-        options: Options,
+        options: &'a Options,
         perf_checks: PerfChecks<'a>,
         mask: Arc<Mask>,
         attempts: AttemptLog<'a>,
@@ -140,6 +150,8 @@ impl<'a> Runner<'a> {
             attempts,
             builds: Builds::new(sessions, Rc::clone(&slots), options.rebuild),
             slots,
+            world: PlanContext::new(inventory, sessions),
+            claims: Claims::default(),
             locks: Locks::default(),
             cores: cores::Tally::default(),
             sessions,
@@ -157,7 +169,8 @@ impl<'a> Runner<'a> {
 
     /// Never returns if the journal cannot be written, so that nothing is launched or released without its entry.
     async fn enter_attempt(&self, case: &Case, job: &str, state: AttemptState) {
-        let entry = AttemptEntry { case: case.id.clone(), job: job.to_owned(), state };
+        let hosts = case.work().map(|work| work.hosts.clone()).unwrap_or_default();
+        let entry = AttemptEntry { case: case.id.clone(), job: job.to_owned(), state, hosts };
         if !(self.attempts.append)(&entry) {
             std::future::pending::<()>().await;
         }
@@ -182,14 +195,18 @@ impl<'a> Runner<'a> {
         // A base runs when its candidate does.
         let leading =
             cases.iter().filter(|it| it.side() != Some(Side::Base) || partner(it).is_none());
-        let queues = leading
-            .filter_map(|case| Some((*case, case.work()?)))
-            .into_group_map_by(|(_, work)| work.nodes.iter().map(|node| node.host).collect_vec());
-        // Each queue keeps one case more in flight than its host can run, ready for the next free slot.
-        let queues = queues.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).map(|(hosts, queue)| {
-            let in_flight = self.slots.of(hosts[0]) as usize + 1;
-            stream::iter(queue).for_each_concurrent(in_flight, |(case, work)| {
-                self.run_one(CaseRun::new(self, case, work), partner(case), order, listener)
+        let queues = leading.filter_map(|case| Some((*case, case.work()?))).into_group_map_by(
+            |(_, work)| match work.alternatives.as_deref() {
+                Some(Alternatives { pool, is_pinned: false, .. }) => (Arc::clone(pool), pool.len()),
+                _ => (work.nodes.iter().map(|node| node.host).collect(), 1),
+            },
+        );
+        // Each queue keeps one case more in flight than its launching hosts can run, ready for the next free slot.
+        let queues = queues.into_iter().sorted_by(|a, b| a.0.cmp(&b.0));
+        let queues = queues.map(|((hosts, launchers), queue)| {
+            let slots = hosts[..launchers].iter().map(|host| self.slots.of(*host) as usize);
+            stream::iter(queue).for_each_concurrent(slots.sum::<usize>() + 1, |(case, work)| {
+                self.run_one((case, work), partner(case), order, listener)
                     .instrument(tracing::info_span!("case", id = case.id))
             })
         });
@@ -203,15 +220,15 @@ impl<'a> Runner<'a> {
 
     async fn run_one(
         &'a self,
-        run: CaseRun<'a>,
-        base: Option<&'a Case>,
+        (case, work): (&Case, &Work),
+        base: Option<&Case>,
         order: &Order<'_>,
         listener: &impl Fn(CaseEvent),
     ) {
-        let both = [run.case].into_iter().chain(base);
-        for case in both.clone() {
+        let both = [case].into_iter().chain(base).collect_vec();
+        for case in &both {
             let Err(reason) = order.wait(case).await else { continue };
-            for case in both {
+            for case in &both {
                 let (verdict, reason) = (Verdict::Skipped, reason.clone());
                 listener(CaseEvent::Finished(
                     case,
@@ -220,11 +237,38 @@ impl<'a> Runner<'a> {
             }
             return;
         }
-        let _turn = OptionFuture::from(self.locks.of_test(run.case).map(Mutex::lock_owned)).await;
-        match base.and_then(|base| Some(CaseRun::new(self, base, base.work()?))) {
-            Some(base) => Pairs::new(self, base, run).run(listener).await,
-            None => run.run(listener).await,
-        }
+        let _turn = OptionFuture::from(self.locks.of_test(case).map(Mutex::lock_owned)).await;
+        let placement = match self.place(&both, work, |note| listener(CaseEvent::Note(note))).await
+        {
+            Ok(placement) => placement,
+            Err(Unplaced { reason, is_pending }) => {
+                for case in both {
+                    let mut uncleared = self.attempts.uncleared.get(&case.id).into_iter().flatten();
+                    let mut result = CaseResult {
+                        reason: reason.clone(),
+                        pending: is_pending,
+                        cut_off_failure: uncleared.any(AttemptEntry::has_failed),
+                        hosts: Vec::new(),
+                        ..case.result()
+                    };
+                    listener(CaseEvent::Finished(case, &mut result));
+                }
+                return;
+            }
+        };
+        let placed =
+            if placement.cases.is_empty() { both } else { placement.cases.iter().collect() };
+        // Boxed, so that the many cases which wait for a large cluster's nodes stay small.
+        Box::pin(async {
+            let mut runs =
+                placed.iter().filter_map(|case| Some(CaseRun::new(self, case, case.work()?)));
+            match (runs.next(), runs.next()) {
+                (Some(run), Some(base)) => Pairs::new(self, base, run).run(listener).await,
+                (Some(run), None) => run.run(listener).await,
+                (None, _) => {}
+            }
+        })
+        .await;
     }
 }
 

@@ -71,12 +71,26 @@ impl<'a> Pairs<'a> {
             listener(CaseEvent::Interim(side.case, &mut side.result()));
         }
         // The candidate is entered first: a resumed run could not compare it with a finished base.
+        let mut ending = None;
         for side in [CANDIDATE, BASE] {
             self.sides[side].series.at_least = 0;
             self.sides[side].make_all_attempts(listener).await;
-            listener(CaseEvent::Finished(self.sides[side].case, &mut self.result(side)));
+            for either in self.sides.iter().filter(|it| it.series.has_gone_wrong()) {
+                if ending.is_none() {
+                    ending = either.lost_allocation().await;
+                }
+            }
+            let (case, mut result) = (self.sides[side].case, self.result(side));
+            // Both sides are resumed, or the one that is would pass without its comparison.
+            if let (Some(reason), false) = (ending.clone(), result.verdict.is_failure()) {
+                result =
+                    CaseResult { reason, cut_off_failure: result.cut_off_failure, ..case.result() };
+            }
+            listener(CaseEvent::Finished(case, &mut result));
         }
-        self.files.remove(&self.files.relative(SAVED));
+        if ending.is_none() {
+            self.files.remove(&self.files.relative(SAVED));
+        }
     }
 
     async fn make_pairs(

@@ -1,16 +1,19 @@
 //! Asks the hosts what became of each attempt that was cut off, and records the answer.
 //! `agent/attempts.sh` is the host's side of this.
 
+use std::iter::repeat;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use itertools::Itertools;
 
-use super::Result;
 use super::attempt::Attempt;
 use super::case::CaseRun;
 use super::cut_off::{CutOffJob, Doubt};
+use super::{Result, Runner};
 use crate::hosts::remote::{Connection, Error, Job};
-use crate::model::Verdict;
+use crate::model::{CaseResult, Verdict};
+use crate::plan::{Alternatives, Case};
 use crate::store::AttemptState;
 use crate::support::script::Script;
 
@@ -21,6 +24,38 @@ enum HostRecord {
     Finished,
     Stopped,
     Missing,
+}
+
+impl Runner<'_> {
+    /// For the attempts that this run has just stopped, on a scheduler's nodes that still answer.
+    pub async fn account_for_interruption(
+        &self,
+        cases: &[Case],
+        on_failure: &impl Fn(&Case, CaseResult),
+    ) {
+        let account = async |case: &Case| {
+            let attempts = self.attempts.uncleared.get(&case.id)?;
+            // After a failure the case cannot pass anyway, and its evidence must not be written over.
+            let attempt = attempts.iter().exactly_one().ok().filter(|it| !it.has_failed())?;
+            let work = case.work()?;
+            let case = match work.alternatives.as_deref() {
+                Some(Alternatives { pool, .. }) if attempt.hosts != work.hosts => {
+                    &case.moved_to(&self.nodes_named(&attempt.hosts, pool), &self.world).ok()?
+                }
+                _ => case,
+            };
+            let (work, mut hosts) =
+                (case.work().filter(|it| it.hosts == attempt.hosts)?, Vec::new());
+            let mut run = CaseRun::new(self, case, work);
+            for session in run.sessions() {
+                hosts.push(session.live_node().await?);
+            }
+            run.account_for(&attempt.job, true, &hosts).await.ok()?;
+            run.series.has_failed().then(|| on_failure(case, run.result()))
+        };
+        let stopped = cases.iter().filter(|case| self.attempts.uncleared.contains_key(&case.id));
+        join_all(stopped.map(account)).await;
+    }
 }
 
 impl CaseRun<'_> {
@@ -59,8 +94,8 @@ impl CaseRun<'_> {
         hosts: &[Arc<Connection>],
     ) -> Result<()> {
         let mut records = Vec::new();
-        for host in hosts {
-            records.push(reclaim(host, id).await?);
+        for (host, role) in hosts.iter().zip(["launcher"].into_iter().chain(repeat("secondary"))) {
+            records.push(reclaim(host, id, role).await?);
         }
         let mut jobs = hosts.iter().map(|host| Job::new(host, id.to_owned())).collect_vec();
         let attempt = Attempt { cut_off_try: None, ..self.next_attempt(None, None) };
@@ -129,8 +164,8 @@ fn doubt_after(verdict: Verdict) -> Option<Doubt> {
     }
 }
 
-async fn reclaim(host: &Connection, id: &str) -> Result<HostRecord, Error> {
-    let reply = host.request(Script::new().call("reclaim_attempt", [id])).await?;
+async fn reclaim(host: &Connection, id: &str, role: &str) -> Result<HostRecord, Error> {
+    let reply = host.request(Script::new().call("reclaim_attempt", [id, role])).await?;
     Ok(match reply.parts().iter().next() {
         Some(("unstarted", _)) => HostRecord::Unstarted,
         Some(("finished", _)) => HostRecord::Finished,

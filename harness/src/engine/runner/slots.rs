@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::hosts::survey::HostSession;
-use crate::plan::Work;
+use crate::plan::{Node, Work};
 
 const DISK_SHARES: u32 = 1 << 24;
 
@@ -37,13 +37,17 @@ impl Slots {
         self.hosts[host].0
     }
 
+    /// How many of a node's slots the case takes.
+    pub fn share(&self, work: &Work, node: Node) -> u32 {
+        let all = self.of(node.host);
+        if work.is_exclusive() { all } else { node.ranks.min(all) }
+    }
+
     /// Every case takes its hosts in the same order, so two cases cannot deadlock.
     pub async fn for_case(&self, work: &Work) -> Permits<'_> {
         let mut permits = Vec::new();
         for node in work.nodes.iter().sorted_by_key(|node| node.host) {
-            let (all, semaphore) = &self.hosts[node.host];
-            let slots = if work.is_exclusive() { *all } else { node.ranks.min(*all) };
-            permits.extend(semaphore.acquire_many(slots).await);
+            permits.extend(self.hosts[node.host].1.acquire_many(self.share(work, *node)).await);
         }
         if let Some(cases) = &self.cases {
             permits.extend(cases.acquire().await);

@@ -67,7 +67,7 @@ fn enter(recipe: &Recipe) -> Script {
 }
 
 async fn list(builds: &Builds<'_>, work: &Work) -> Result<Listing> {
-    let (Executable::Built { recipe, .. }, Some(suite)) = (&work.executable, &work.program.suite)
+    let (Executable::Built { recipe, .. }, Some(suite)) = (&*work.executable, &work.program.suite)
     else {
         return Err(AttemptError::Local("it has no sources".into()));
     };
@@ -131,7 +131,7 @@ fn lists_in(reply: &Reply, builds: &Builds, work: &Work) -> testlist::Found {
 impl Builds<'_> {
     /// A note for a test whose suite did not build whole.
     pub fn unbuilt_part(&self, work: &Work) -> Option<String> {
-        let Executable::Built { recipe, .. } = &work.executable else { return None };
+        let Executable::Built { recipe, .. } = &*work.executable else { return None };
         self.partly_built.borrow().get(&recipe.key).cloned()
     }
 
@@ -142,7 +142,7 @@ impl Builds<'_> {
         suite: &InSuite,
         turn: &tokio::sync::Mutex<()>,
     ) -> Result<()> {
-        let Executable::Built { recipe, .. } = &work.executable else { return Ok(()) };
+        let Executable::Built { recipe, .. } = &*work.executable else { return Ok(()) };
         let has_test = Script::new().call("has_test", [&recipe.key, &recipe.executable]);
         let builder = self.sessions[recipe.host].connection().await?;
         if builder.request(has_test.clone()).await?.status != 0 {

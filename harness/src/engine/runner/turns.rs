@@ -79,7 +79,7 @@ impl Locks {
     pub fn of_test(&self, case: &Case) -> Option<Arc<Mutex<()>>> {
         let (test, work) = (&case.in_suite.as_ref()?.test, case.work()?);
         let name = test.lock.as_ref().or(work.directory.as_ref())?;
-        let build = if let Executable::Built { recipe, .. } = &work.executable {
+        let build = if let Executable::Built { recipe, .. } = &*work.executable {
             &recipe.key[..]
         } else {
             ""

@@ -55,10 +55,10 @@ impl Attempt<'_> {
         }
         let (variables, start) = work.start(Some(WORKDIR));
         let is_compound =
-            matches!(&work.executable, Executable::Code { code, .. } if !Command::is_simple(code));
+            matches!(&*work.executable, Executable::Code { code, .. } if !Command::is_simple(code));
         let mut start = format!("{variables}{}{start}", if is_compound { "" } else { "exec " });
         // This runs in a subshell, where `$$` would be the wrapper.
-        if matches!(&work.executable, Executable::Code { code, .. } if code.contains("$$")) {
+        if matches!(&*work.executable, Executable::Code { code, .. } if code.contains("$$")) {
             start = format!("exec /bin/{}", script::in_own_shell(&start));
         }
         // A child on another node, or of another architecture, could not start through this wrapper.
@@ -89,7 +89,7 @@ impl Attempt<'_> {
 
     /// A path as shell code. A relative one starts at the top of the built sources, if there are any.
     fn in_build(&self, path: &str) -> String {
-        match &self.work.executable {
+        match &*self.work.executable {
             Executable::Built { recipe, .. } if !path.starts_with(['/', '~']) => {
                 format!("{WORKDIR}/{}/{}", recipe.folder_in_workdir(), script::quote(path))
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracing::info;
 
 use super::{Connection, Error, Job, JobEvent};
-use crate::schedulers::Scheduler;
+use crate::schedulers::{CurrentJob, GrantedNode, Queue, Scheduler};
 use crate::support::script::Script;
 use crate::support::values;
 
@@ -15,13 +15,13 @@ const HOLD_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
 const STATE_LIMIT: Duration = Duration::from_secs(120);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 
-/// Nodes that a scheduler has granted. They are released when the connection to the login host ends,
-/// however that happens.
+/// Nodes that a scheduler has granted. If the harness asked for them, they are released when the connection to the
+/// login host ends, however that happens.
 pub struct Allocation {
     login: Arc<Connection>,
     scheduler: Arc<dyn Scheduler>,
     grant: Vec<(String, String)>,
-    pub nodes: Vec<String>,
+    pub nodes: Vec<GrantedNode>,
 }
 
 /// One compute node of an allocation.
@@ -32,10 +32,16 @@ pub struct AllocatedNode {
 }
 
 impl Allocation {
+    /// `login` is a shell on this machine.
+    pub fn of(login: Arc<Connection>, job: CurrentJob) -> Self {
+        let CurrentJob { scheduler, grant, nodes } = job;
+        Self { login, scheduler, grant, nodes }
+    }
+
     /// Waits in the queue for as long as it takes. A smaller partition gives fewer nodes.
     pub async fn take(
         login: Arc<Connection>,
-        scheduler: Arc<dyn Scheduler>,
+        scheduler: Arc<dyn Queue>,
         nodes: usize,
     ) -> Result<Self, Error> {
         let mut job = Job::fresh(&login);
@@ -67,34 +73,31 @@ impl Allocation {
             let (name, value) = line.split_once('=')?;
             Some((values::identifier(name).ok()?, value.to_owned()))
         };
-        Ok(Self {
-            grant: text("granted").lines().filter_map(variable).collect(),
-            nodes: text("nodes").lines().map(str::to_owned).collect(),
-            login,
-            scheduler,
-        })
+        let node = |name: &str| GrantedNode { name: name.to_owned(), slots: None };
+        let grant = text("granted").lines().filter_map(variable).collect();
+        let nodes = text("nodes").lines().map(node).collect();
+        Ok(Self { login, scheduler, grant, nodes })
     }
 
-    /// A sentence, if the allocation is no longer running.
+    /// A sentence, if the allocation is known to be no longer running.
     pub async fn ending(&self) -> Option<String> {
         let Self { scheduler, grant, login, .. } = self;
-        let job = format!("{} job {}", scheduler.title(), scheduler.job_id(grant));
-        let state = match login.task(scheduler.query_state(grant), STATE_LIMIT).await {
-            Ok(reply) => reply.parts().text("state").unwrap_or_default(),
-            Err(error) => return Some(format!("{job} was lost with its login host: {error}")),
-        };
-        Some(format!("the allocation, {job}, {} ({state})", scheduler.ending(&state)?))
+        match login.task(scheduler.query_state(grant)?, STATE_LIMIT).await {
+            Ok(reply) => scheduler.ending(grant, &reply.parts().text("state")?),
+            Err(Error::Lost(why)) => {
+                Some(format!("the allocation was lost with its login host: {why}"))
+            }
+            Err(Error::Refused(_)) => None,
+        }
     }
 }
 
 impl AllocatedNode {
     /// Replaces the login host's shell with one on the node, which says when it is listening.
-    pub(super) fn enter(&self) -> Script {
+    pub(super) fn enter(&self, marker: &str) -> Script {
         let Allocation { scheduler, grant, .. } = &*self.allocation;
-        let listen = r#"printf '\n%s end 0\n' "$HARNESS_MARKER"; unset HARNESS_MARKER; exec sh"#;
-        Script::new()
-            .code("export HARNESS_MARKER=\"$harness_marker\"")
-            .code(scheduler.exec_on_node(grant, &self.name, &["sh", "-c", listen]))
+        // The user's login shell may read this, and that may be tcsh.
+        scheduler.exec_on_node(grant, &self.name, &format!("echo; echo {marker} end 0; exec sh"))
     }
 
     pub(super) fn environment(&self) -> Script {

@@ -14,6 +14,7 @@ mod ssh;
 mod tests;
 
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -47,6 +48,8 @@ const AGENT: &[&str] = &[
     include_str!("../../../agent/survey.sh"),
     include_str!("../../../agent/abi.sh"),
 ];
+
+static AGENT_AS_SENT: LazyLock<String> = LazyLock::new(agent);
 
 const RANK_WRAPPER: &str =
     concat!(include_str!("../../../agent/crashing.sh"), include_str!("../../../agent/rank.sh"));
@@ -94,9 +97,11 @@ impl Connection {
                 host.setup.iter().map(|setup| format!("run_setup {} || {otherwise}", quote(setup)));
             code.fold(Script::new(), Script::code)
         };
-        let agent = agent();
-        let hop = node.map(|node| format!("{agent}{}{}", setup("exit"), node.enter()));
-        let greetings = hop.into_iter().chain([format!("{agent}end_reply 0\n")]).collect();
+        let agent = &*AGENT_AS_SENT;
+        let greetings = |marker: &str| {
+            let hop = node.map(|node| format!("{agent}{}{}", setup("exit"), node.enter(marker)));
+            hop.into_iter().chain([format!("{agent}end_reply 0\n")]).collect()
+        };
         let shell = Shell::start(&host.name, pipes, greetings);
 
         let id = Job::fresh_id();

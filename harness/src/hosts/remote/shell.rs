@@ -60,9 +60,11 @@ struct Line {
 }
 
 impl Shell {
-    /// Each greeting is the first code for a new shell, and ends by printing the end of a reply.
-    pub fn start(host: &str, pipes: Pipes, greetings: Vec<String>) -> Self {
+    /// Each greeting is the first code for a new shell, and ends by printing the end of a reply. They are made from
+    /// the marker.
+    pub fn start(host: &str, pipes: Pipes, greetings: impl FnOnce(&str) -> Vec<String>) -> Self {
         let marker = format!("{:032x}", fastrand::u128(..));
+        let greetings = greetings(&marker);
         let shared = Arc::new(Shared {
             marker,
             listeners: Mutex::default(),

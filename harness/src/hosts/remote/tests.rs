@@ -65,7 +65,8 @@ impl Host {
     async fn record_of(&self, id: &str) -> Vec<String> {
         self.connection.close().await;
         let next = Self::open(&self.top, &self.shell, "true").await.connection;
-        let script = Script::new().call("reclaim_attempt", [id]).code("reply_failure case");
+        let script =
+            Script::new().call("reclaim_attempt", [id, "launcher"]).code("reply_failure case");
         let reply = next.request(script).await.unwrap();
         next.close().await;
         reply.parts().iter().map(|(name, _)| name.to_owned()).collect()

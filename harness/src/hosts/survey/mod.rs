@@ -21,8 +21,9 @@ use futures_util::future::join_all;
 use tracing::debug;
 
 use super::remote::{AllocatedNode, Allocation, Error};
-use crate::config::inventory::{Cluster, Inventory};
+use crate::config::inventory::{Cluster, Inventory, NodeSource};
 use crate::model::HostFacts;
+use crate::schedulers::GrantedNode;
 use crate::support::script::Script;
 pub use builds::{BuildMode, BuildRequest, Commit, History, Mirror, conda_versions, provide};
 pub use host::space;
@@ -84,7 +85,19 @@ pub fn warnings(inventory: &Inventory, sessions: &[HostSession]) -> Vec<String> 
     let of_clusters = inventory.clusters.iter().filter_map(|cluster| {
         Some(format!("cluster {}: {}", cluster.name, cluster.warning.as_ref()?))
     });
-    of_hosts.chain(of_clusters).map(|warning| format!("warning: {warning}")).collect()
+    let of_nodes = inventory.clusters.iter().flat_map(|cluster| {
+        let surveyed = cluster.hosts.iter().flat_map(|host| &sessions[*host].facts);
+        let has_others = surveyed.clone().any(|facts| facts.error.is_none());
+        surveyed.filter_map(move |HostFacts { name, error, .. }| {
+            let (cluster, error) = (&cluster.name, error.as_ref()?);
+            has_others.then(|| format!("cluster {cluster} has to do without {name}: {error}"))
+        })
+    });
+    of_hosts
+        .chain(of_clusters)
+        .chain(of_nodes)
+        .map(|warning| format!("warning: {warning}"))
+        .collect()
 }
 
 /// For each of a cluster's other hosts, why the launcher's own SSH cannot reach it, if it cannot.
@@ -92,27 +105,37 @@ pub async fn check_node_ssh(
     sessions: &[HostSession],
     cluster: &Cluster,
 ) -> Vec<(String, Option<String>)> {
-    let Some((launcher, others)) = cluster.hosts.split_first().filter(|_| cluster.batch.is_none())
+    let Some((launcher, others)) = cluster.hosts.split_first().filter(|_| cluster.uses_ssh())
     else {
         return Vec::new();
     };
-    let ssh = if cluster.node_ssh.is_empty() { &["ssh".to_owned()][..] } else { &cluster.node_ssh };
-    let check = async |facts: &HostFacts| {
-        let HostFacts { address, node, .. } = facts;
-        let words = ssh.iter().map(String::as_str).chain([address.as_str(), "uname", "-n"]);
-        let connection = sessions[*launcher].connection().await?;
-        let reply = connection.task(Script::new().call("exec", words), NODE_SSH_LIMIT).await?;
-        if !reply.checked()?.log.lines().any(|line| line == node) {
-            return Err(Error::Refused(format!("{address} leads to another machine than {node}")));
-        }
-        Ok(())
-    };
     let mut checks = Vec::new();
-    let surveyed = others.iter().flat_map(|host| &sessions[*host].facts);
-    for facts in surveyed.filter(|facts| facts.error.is_none()) {
-        checks.push((facts.name.clone(), check(facts).await.err().map(|error| error.to_string())));
+    for node in others.iter().map(|host| &sessions[*host]) {
+        if node.facts.as_ref().is_some_and(|facts| facts.error.is_none()) {
+            let refusal = log_in(&sessions[*launcher], node, cluster).await.err();
+            checks.push((node.entry.name.clone(), refusal.map(|error| error.to_string())));
+        }
     }
     checks
+}
+
+/// Logs in from one of a cluster's nodes to another, as a launcher would.
+pub async fn log_in(
+    launcher: &HostSession,
+    to: &HostSession,
+    cluster: &Cluster,
+) -> Result<(), Error> {
+    let Some(HostFacts { address, node, .. }) = &to.facts else {
+        return Err(Error::Refused("it was not surveyed".into()));
+    };
+    let ssh = if cluster.node_ssh.is_empty() { &["ssh".to_owned()][..] } else { &cluster.node_ssh };
+    let words = ssh.iter().map(String::as_str).chain([address.as_str(), "uname", "-n"]);
+    let connection = launcher.connection().await?;
+    let reply = connection.task(Script::new().call("exec", words), NODE_SSH_LIMIT).await?;
+    if !reply.checked()?.log.lines().any(|line| line == node) {
+        return Err(Error::Refused(format!("{address} leads to another machine than {node}")));
+    }
+    Ok(())
 }
 
 /// Gives each of a batch cluster's `nodes` a real node, while they last.
@@ -120,15 +143,19 @@ async fn allocate(sessions: &mut [HostSession], cluster: &Cluster, nodes: &[usiz
     let Some(batch) = &cluster.batch else { return };
     let allocation = async {
         let login = sessions[batch.login].connect().await?;
-        Allocation::take(login, Arc::clone(&batch.scheduler), nodes.len()).await
+        match batch.source.clone() {
+            NodeSource::Queue(queue) => Allocation::take(login, queue, nodes.len()).await,
+            NodeSource::Current(job) => Ok(Allocation::of(login, job.map_err(Error::Refused)?)),
+        }
     };
     match allocation.await.map(Arc::new) {
         Ok(allocation) => {
-            for (index, node) in nodes.iter().zip(&allocation.nodes) {
-                let session = &mut sessions[*index];
-                (session.entry.name, session.entry.address) = (node.clone(), Some(node.clone()));
-                session.node =
-                    Some(AllocatedNode { allocation: Arc::clone(&allocation), name: node.clone() });
+            for (index, GrantedNode { name, slots }) in nodes.iter().zip(&allocation.nodes) {
+                let HostSession { entry, node, .. } = &mut sessions[*index];
+                (entry.name, entry.address) = (name.clone(), Some(name.clone()));
+                entry.slots = entry.slots.or(*slots);
+                *node =
+                    Some(AllocatedNode { allocation: Arc::clone(&allocation), name: name.clone() });
             }
         }
         Err(error) => nodes.iter().for_each(|index| {

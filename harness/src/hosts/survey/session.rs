@@ -91,6 +91,17 @@ impl HostSession {
         link.clone()
     }
 
+    /// Whether it was lost, and could not be reached again.
+    pub fn is_given_up(&self) -> bool {
+        self.link.try_lock().is_ok_and(|link| link.is_err())
+    }
+
+    /// The connection to a scheduler's node, unless it has been lost.
+    pub async fn live_node(&self) -> Option<Arc<Connection>> {
+        self.node.as_ref()?;
+        self.link.lock().await.clone().ok().filter(|connection| connection.loss().is_none())
+    }
+
     /// A sentence, if this is a compute node whose allocation is no longer running.
     pub async fn allocation_ending(&self) -> Option<String> {
         self.node.as_ref()?.allocation.ending().await

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::Reproducer;
 use super::sizing::{self, variables_in};
+use crate::model::CaseResult;
 use crate::narrow::search::{Setting, Size, TrialJob};
 use crate::support::yaml::Tree;
 
@@ -117,11 +118,22 @@ impl Reproducer<'_> {
         }))
     }
 
+    /// The nodes of an allocation on which a job is to run. On fewer nodes, it keeps the one on which it failed.
+    pub fn allocated_nodes(&self, job: &TrialJob) -> Vec<String> {
+        let CaseResult { hosts, failures, .. } = &self.stored.case;
+        if !self.stored.has_a_scheduler() {
+            return Vec::new();
+        }
+        let failed = failures.first().and_then(|failure| failure.host.as_ref());
+        let first = failed.filter(|it| (job.nodes as usize) < hosts.len() && hosts.contains(it));
+        first.into_iter().chain(hosts).unique().take(job.nodes as usize).cloned().collect()
+    }
+
     /// On one node, a cluster's job goes to the host on which it failed, which may be the only bad one.
     fn place(&self, job: &TrialJob) -> Tree {
         let stored = self.stored;
         let mut hosts = stored.inventory_hosts();
-        // Without `hosts` or `tags`, a job gets the cluster's first hosts.
+        // An older run names no nodes. Without `hosts` or `tags`, its job got the cluster's first hosts.
         let is_plain = ["hosts", "tags"].iter().all(|key| !stored.scenario.get("where").has(key));
         let is_allocated = stored.has_a_scheduler();
         let failed = stored.case.failures.first().and_then(|failure| failure.host.as_deref());
@@ -131,7 +143,7 @@ impl Reproducer<'_> {
         hosts.truncate(job.nodes as usize);
         match stored.inventory {
             Tree::Null => Tree::Null,
-            _ if is_allocated || (job.nodes > 1 && is_plain) => {
+            _ if is_allocated || (job.nodes > 1 && is_plain && stored.case.hosts.is_empty()) => {
                 Tree::map([("clusters", Tree::text(stored.place()))])
             }
             _ => Tree::map([("hosts", Tree::list(hosts))]),

@@ -69,7 +69,9 @@ impl<'a> StoredCase<'a> {
     }
 
     pub fn has_a_scheduler(&self) -> bool {
-        schedulers::KINDS.iter().any(|kind| self.cluster().has(kind.key.name))
+        let queues =
+            schedulers::KINDS.iter().filter_map(|kind| Some(kind.queue.as_ref()?.key.name));
+        queues.chain(["allocation"]).any(|key| self.cluster().has(key))
     }
 
     /// The inventory's hosts that it ran on, the launching one first. Under a scheduler, the login host.

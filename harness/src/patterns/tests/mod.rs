@@ -24,7 +24,7 @@ fn passing(words: &str) -> CaseResult {
         byte_order: params
             .get("arch")
             .map(|arch| if is_big(arch) { ByteOrder::Big } else { ByteOrder::Little }),
-        params,
+        params: params.into_iter().collect(),
         ..CaseResult::default()
     }
 }

@@ -95,7 +95,7 @@ fn finding(overview: &Overview, cases: &[usize]) -> io::Result<String> {
     let facts = known.chain(patterns).chain([cases]).map(|fact| format!("- {fact}\n")).join("");
 
     let stacks = diagnosis::of_failures(&first.failures) + &diagnosis::of_hung(&first.stacks);
-    let rerun = overview.run().header.inputs.rerun_command(&first.scenario, &first.id);
+    let rerun = overview.run().header.inputs.rerun_command(&first);
     let details = [(!stacks.trim().is_empty()).then_some(stacks), rerun].into_iter().flatten();
     let details = details.map(|text| block("text", &clipped(&text, LONGEST_DIAGNOSIS))).join("\n");
     Ok(format!(
