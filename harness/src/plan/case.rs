@@ -81,7 +81,7 @@ pub struct Work {
     pub env: Vec<(String, String)>,
     pub directory: Option<String>,
     /// That of the launching host.
-    pub workdir: String,
+    pub workdir: Arc<str>,
     pub timeout: Duration,
     /// Its suite or its scheduler allows no other case on its hosts meanwhile.
     pub wants_the_hosts: bool,
@@ -240,6 +240,7 @@ impl Case {
 impl Work {
     /// The cases of one cell mostly differ in their arguments alone, and a plan may hold very many.
     pub(super) fn share_with(&mut self, other: &Self) {
+        self.workdir = Arc::clone(&other.workdir);
         if self.launch == other.launch {
             self.launch = Arc::clone(&other.launch);
         }

@@ -121,7 +121,11 @@ pub fn plan(
     for scenario in scenarios {
         let is_excluded =
             |case: &Case| scenario.exclude.iter().any(|selector| selector.matches(&case.subject()));
-        cases.extend(expand(scenario, world).filter(|case| !is_excluded(case)));
+        for (choice, (program, portion), transport, ranks) in cells(scenario, world) {
+            let (choice, portion) = (&*choice, &portion);
+            let cell = cell::Cell { scenario, world, choice, program, portion, transport, ranks };
+            cases.extend(cell.adjusted_to_its_test().cases().filter(|case| !is_excluded(case)));
+        }
         if cases.len() > MAX_CASES {
             return Err(TooManyCases::by_count(scenario));
         }
@@ -184,17 +188,6 @@ fn check_size(scenarios: &[Arc<Scenario>], world: &PlanContext) -> Result<(), To
         check_plan_size(bytes).map_err(|why| TooManyCases(scenario.path.clone(), why))?;
     }
     Ok(())
-}
-
-fn expand<'a>(
-    scenario: &'a Arc<Scenario>,
-    world: &'a PlanContext,
-) -> impl Iterator<Item = Case> + 'a {
-    cells(scenario, world).flat_map(move |(choice, (program, portion), transport, ranks)| {
-        let (choice, portion) = (&*choice, &portion);
-        let cell = cell::Cell { scenario, world, choice, program, portion, transport, ranks };
-        cell.adjusted_to_its_test().cases()
-    })
 }
 
 /// An install, a program with one of its tests, a transport and a number of ranks.

@@ -36,7 +36,7 @@ struct Prepared<'a> {
 
 impl<'a> Cell<'a> {
     /// One for each combination of the scenario's variables.
-    pub fn cases(&self) -> Vec<Case> {
+    pub fn cases(&self) -> impl Iterator<Item = Case> {
         let Choice { asked, install, .. } = self.choice;
         let target = install.as_ref().ok().and_then(|install| install.target);
         let (arch, bits) = target.map(|target| (target.arch, target.bits)).unzip();
@@ -48,7 +48,7 @@ impl<'a> Cell<'a> {
             values.iter().map(|value| Param::new((name.clone(), value.clone()))).collect_vec()
         });
         let mut first: Option<Box<Work>> = None;
-        let case = |values: Vec<Param>| {
+        let case = move |values: Vec<Param>| {
             let with_vars = |axes: &[Param]| Params::of(axes.iter().chain(&values).cloned());
             let mut case = self.case(with_vars(&chosen), with_vars(&found), &prepared);
             if let Readiness::Runnable(work) = &mut case.readiness {
@@ -56,7 +56,7 @@ impl<'a> Cell<'a> {
             }
             case
         };
-        vars.multi_cartesian_product().map(case).collect()
+        vars.multi_cartesian_product().map(case)
     }
 
     fn axes(&self, arch: Option<Arch>, bits: Option<Bits>) -> Vec<Param> {
@@ -247,7 +247,7 @@ impl<'a> Cell<'a> {
                 .chain(of_command)
                 .collect(),
             directory: self.program.directory_for(test).map(|directory| directory.fill(params)),
-            workdir: host.workdir.clone(),
+            workdir: host.workdir.as_str().into(),
             timeout: test.and_then(|test| test.timeout).unwrap_or(self.scenario.timeout),
             wants_the_hosts: has_few_daemons || test.is_some_and(|test| test.is_exclusive),
             install: Arc::clone(install),
