@@ -147,6 +147,7 @@ reply_source() {
 reply_functions() {
     part functions
     [ ! -e "$2$1" ] || set -- "$2$1" "$2" "$3"
-    DEBUGINFOD_URLS='' eu-addr2line -C -f -i --debuginfo-path=":.debug:$2/usr/lib/debug" -e "$1" "$3" ||
+    # eu-addr2line also fails when it has printed a function that has no line.
+    DEBUGINFOD_URLS='' eu-addr2line -C -f -i --debuginfo-path=":.debug:$2/usr/lib/debug" -e "$1" "$3" | grep . ||
         addr2line -C -f -i -e "$1" "$3"
 } 2>/dev/null

@@ -245,6 +245,8 @@ core_describe() (
         if [ "$(core_number $((note + 8)) 4)" = 3 ]; then
             command=$(dd if="$file" bs=1 skip=$((end - 80)) count=80 2>/dev/null | tr '\000' ' ')
             command=${command%% *}
+            # A long path loses its end there, and the name then shows the emulator.
+            [ ${#command} -lt 79 ] || command=$(dd if="$file" bs=1 skip=$((end - 96)) count=15 2>/dev/null | tr -d '\000')
             case ${command##*/} in "$name") kind=program ;; qemu-* | *-binfmt-P) kind=emulator ;; *) kind=program ;; esac
             echo "$(core_number $((end - 112)) 4) $kind $size"
             return 0

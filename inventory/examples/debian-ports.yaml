@@ -21,4 +21,5 @@ hosts:
       openmpi-ppc64el: {packages: {debian: bookworm, arch: ppc64el, mpi: openmpi}}
       openmpi-s390x: {packages: {debian: bookworm, arch: s390x, mpi: openmpi}}
       openmpi-mips64el: {packages: {debian: bookworm, arch: mips64el, mpi: openmpi}}
+      # Its cases over TCP hang, because of the emulator. docs/reference/architectures.md says why.
       openmpi-riscv64: {packages: {debian: trixie, arch: riscv64, mpi: openmpi}}

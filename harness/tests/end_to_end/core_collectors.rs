@@ -57,6 +57,7 @@ fn never_takes_another_core_and_says_why_there_is_none() {
         (r#"PATTERN="$ROOT/core.%p"; stale "$ROOT/core.4242""#, "left no core"),
         (r#"PATTERN="$ROOT/%h.%p"; put "$OURS" "$ROOT/another-node.4242""#, "left no core"),
         (r#"PATTERN=core; put "$EMULATORS" core"#, "only one of itself"),
+        (r#"PATTERN=core; put "$DEEP_EMULATORS" core"#, "only one of itself"),
         (r#"PATTERN=core LIMIT=0"#, "hard limit on core size is 0"),
         (r#"PATTERN="$ROOT/cores/%p""#, "does not exist"),
         (r#"PATTERN=cores/%p"#, "needs a folder cores/"),
@@ -138,6 +139,7 @@ fn assert_outcome(scene: &str, reason: Option<&str>) {
             ("OURS_32_BIG", core(4, true, 4242, "./ring")),
             ("THEIRS", core(8, false, 4243, "./ring -n 3")),
             ("EMULATORS", core(8, false, 4242, "/usr/bin/qemu-s390x ./ring")),
+            ("DEEP_EMULATORS", core(8, false, 4242, &format!("{}/qemu-s390x", "/deep".repeat(20)))),
         ] {
             fs::write(root.join(name), core).unwrap();
             command.env(name, root.join(name));
@@ -203,6 +205,9 @@ fn core(word: usize, is_big_endian: bool, pid: usize, command: &str) -> Vec<u8> 
             field.reverse();
         }
     }
-    core[process_end - 80..][..command.len()].copy_from_slice(command.as_bytes());
+    let name = command.split(' ').next().unwrap().rsplit('/').next().unwrap();
+    for (offset, text) in [(96, format!("{name:.15}")), (80, format!("{command:.79}"))] {
+        core[process_end - offset..][..text.len()].copy_from_slice(text.as_bytes());
+    }
     core
 }
