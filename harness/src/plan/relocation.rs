@@ -14,6 +14,9 @@ impl Case {
     pub fn moved_to(&self, hosts: &[usize], world: &PlanContext) -> Result<Self, String> {
         let movable = self.work().and_then(|work| Some((work, work.alternatives.as_ref()?)));
         let (work, alternatives) = movable.ok_or("the case has no other nodes")?;
+        if hosts.len() != work.nodes.len() {
+            return Err(format!("the case needs {} nodes", work.nodes.len()));
+        }
         let reached = |host: usize| world.reached(host).map_err(|(_, why)| why);
         let planned = reached(work.nodes[0].host)?;
         let others: Vec<_> = hosts.iter().map(|host| reached(*host)).try_collect()?;
