@@ -28,15 +28,31 @@ end_leader() {
 # job_processes [rank]: prints /proc/PID/environ for each process of the job, or of its ranks alone.
 # It replaces the subshell that calls it.
 job_processes() {
-    unset HARNESS_JOB && LC_ALL=C exec grep -l -s -F "HARNESS_JOB=$id:${1:-}" /proc/[0-9]*/environ
+    # shellcheck disable=SC2086 # paths without spaces, or a pattern
+    unset HARNESS_JOB && LC_ALL=C exec grep -l -s -F "HARNESS_JOB=$id:${1:-}" ${harness_environs:-/proc/[0-9]*/environ}
+}
+
+# Pids are given out in order, so the supervisor of a short job need only look at those since its leader's. This lists
+# them. It lists none if the numbers may have wrapped around, and then every process of the machine is looked at.
+list_recent_processes() {
+    harness_recent='' harness_environs=''
+    [ -n "${harness_first_pid:-}" ] && read -r now _ </proc/uptime && read -r _ _ _ _ pid </proc/loadavg || return 0
+    [ $((${now%.*} - ${harness_now%.*})) -le 1 ] && [ "$pid" -ge "$watcher" ] || return 0
+    [ "$watcher" -gt "$harness_first_pid" ] && [ $((pid - harness_first_pid)) -lt 200 ] || return 0
+    harness_recent=/dev/null harness_environs=/dev/null
+    while [ "$pid" -gt "$harness_first_pid" ]; do
+        [ ! -e "/proc/$pid" ] || harness_recent="$harness_recent /proc/$pid" harness_environs="$harness_environs /proc/$pid/environ"
+        pid=$((pid - 1))
+    done
 }
 
 # kill_processes [rank]: kills what is left of the job, or of its ranks alone, however it detached itself.
-# It looks at every process of the machine, in several rounds, since a process may fork before it is killed.
+# It looks in several rounds, since a process may fork before it is killed.
 # shellcheck disable=SC2120 # watch.sh gives the argument
 kill_processes() {
     for _ in 1 2 3 4 5 6 7 8 9 10; do
         found=
+        list_recent_processes
         for file in $(job_processes "${1:-}"); do
             file=${file#/proc/}
             # The watcher's sleep is always there, and has no children to look for.
@@ -59,7 +75,7 @@ kill_processes() {
 kill_holders() {
     descriptor=$1
     shift
-    for file in /proc/[0-9]*; do
+    for file in ${harness_recent:-/proc/[0-9]*}; do
         [ -f "$file/fd/$descriptor" ] || continue
         for held; do
             # shellcheck disable=SC3013 # dash, bash and BusyBox all have -ef
@@ -116,7 +132,7 @@ remove_job() {
         list_removers $!
         return 0
     fi
-    # A job that passed within a second has left little, and starting `rm` for it would slow the next.
+    # A job that ended before its first tick has left little, and starting `rm` for it would slow the next.
     # `started` is removed first, or a half-removed folder would look like a running job's.
     harness_finished="${harness_finished:-} job-$1/on-*/started job-$1"
     [ $((harness_finished_count += 1)) -lt 8 ] || remove_finished_jobs

@@ -133,7 +133,8 @@ inspect_library() {
     reply_head header "$1" 4096
     # Reading a large library costs as much as several jobs. Any change to it changes its ctime.
     state=$(stat -L -c '%d %i %s %y %z' "$1") || state=$id
-    kept=$harness_workdir/cache/sha256-$(printf %s "$harness_node $state" | sha256sum | cut -c 1-32)
+    kept=$harness_workdir/cache/sha256-$(printf %s "$harness_node $state" | sha256sum)
+    kept=${kept%  -}
     [ -s "$kept" ] || { sha256sum <"$1" >"$here/sha256" && mv "$here/sha256" "$kept"; }
     reply_file sha256 "$kept"
 } 2>/dev/null

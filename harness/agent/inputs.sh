@@ -63,8 +63,8 @@ checksum_files() (
     set -f
     IFS='
 '
-    # shellcheck disable=SC2046 # one for each line
-    set -- $(LC_ALL=C sort -u | while read -r file; do [ ! -f "$file" ] || printf '%s\n' "$file"; done)
+    # shellcheck disable=SC2013,SC2046 # one for each line
+    set -- $(for file in $(LC_ALL=C sort -u); do [ ! -f "$file" ] || printf '%s\n' "$file"; done)
     [ $# -eq 0 ] || cksum "$@" 2>/dev/null || true
 )
 

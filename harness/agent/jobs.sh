@@ -56,7 +56,8 @@ start_job() {
     use_job "$1"
     [ ! -e "$here/ahead" ] || true >"$here/ahead"
     true >"$here/started" || return 1
-    note_oom_kills
+    read -r harness_now _ </proc/uptime
+    [ ! -e "$job/rank.sh" ] || note_oom_kills
     supervise "$2" "$3" "$4" </dev/null >/dev/null 2>&1 8<&- &
     echo $! >>"$here/started"
     reply supervisor $!
@@ -83,7 +84,6 @@ check_child() {
 
 # Records the kernel's count of OOM kills before the job. Jobs that start within one second can share a reading.
 note_oom_kills() {
-    read -r harness_now _ </proc/uptime
     if [ "${harness_now%.*}" != "${harness_counted_at:-}" ]; then
         harness_counted_at=${harness_now%.*}
         harness_oom_kills=$(LC_ALL=C grep '^oom_kill ' /proc/vmstat)
@@ -109,6 +109,8 @@ supervise() {
         watch "$1" "$2" 7<&- &
         watcher=$!
         echo "$watcher" >watcher
+        # shellcheck disable=SC2034 # for list_recent_processes
+        [ -e prolog ] || harness_first_pid=$leader
         await_leader
         echo "$status" >status
         if [ -e overdue ]; then

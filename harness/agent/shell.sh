@@ -117,7 +117,9 @@ find_spack() {
 exec_on_node() {
     harness_node=$1 harness_text=$2 harness_line=$(uname -n)
     shift 2
-    [ "${harness_node%%.*}" != "${harness_line%%.*}" ] || exec sh -c "$harness_text" 8<&- 9>&-
+    # Either name may lack the domain.
+    case $harness_node. in "$harness_line".*) exec sh -c "$harness_text" 8<&- 9>&- ;; esac
+    case $harness_line in "$harness_node".*) exec sh -c "$harness_text" 8<&- 9>&- ;; esac
     exec "$@" "$harness_node" "$harness_text" 8<&- 9>&-
 }
 
@@ -136,14 +138,15 @@ open_workdir() {
         "") set -- "${TMPDIR:-/tmp}" ;;
         \~/*) set -- "$HOME/${1#??}" ;;
     esac
-    harness_workdir=${1%/}/harness-$(id -u)
-    mkdir -p "$1" && (umask 077 && mkdir -p "$harness_workdir") || return
+    harness_uid=$(id -u)
+    harness_workdir=${1%/}/harness-$harness_uid
+    [ -d "$harness_workdir" ] || { mkdir -p "$1" && (umask 077 && mkdir -p "$harness_workdir"); } || return
     # shellcheck disable=SC3067 # dash, bash and BusyBox all have -O
     if [ -L "$harness_workdir" ] || [ ! -O "$harness_workdir" ]; then
         echo "$harness_workdir belongs to someone else; set another workdir"
         return 1
     fi
-    chmod 700 "$harness_workdir" && mkdir -p "$harness_workdir/cache" && cd "$harness_workdir" || return
+    chmod 700 "$harness_workdir" && cd "$harness_workdir" && { [ -d cache ] || mkdir -p cache; } || return
     read -r harness_node </proc/sys/kernel/hostname || ! echo "the host has no Linux /proc" || return
     # An input that never ends, for launchers. Hydra passes an end of file on to its proxy, and dies
     # of SIGPIPE if a short job is over by then.

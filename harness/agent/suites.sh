@@ -45,7 +45,9 @@ reply_ctest() {
 # reply_lookups FOLDER NAME [FOLDER NAME]...: a launcher looks for a bare name in its directory, and then on PATH.
 reply_lookups() {
     while [ $# -gt 1 ]; do
-        if is_program "$1/$2"; then reply found "$1/$2"; else reply found "$(PATH=$HARNESS_PATH find_tool "$2" || echo "$1/$2")"; fi
+        tool=
+        is_program "$1/$2" || tool=$(PATH=$HARNESS_PATH && find_tool "$2" && printf %s "$tool")
+        reply found "${tool:-$1/$2}"
         shift 2
     done
 }

@@ -3,17 +3,19 @@
 
 # shellcheck disable=SC3045 # dash, bash and BusyBox all have these options of ulimit
 survey_host() {
-    reply uname "$(uname -n && uname -r && uname -m)"
-    reply uid "$(id -u)"
-    reply processors "$(OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo)"
-    reply limits "$(ulimit -H -c && ulimit -H -l && ulimit -s && ulimit -n)"
+    reply node "$harness_node"
+    reply uid "$harness_uid"
+    part uname && uname -rm
+    part processors
+    OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo
+    part limits && ulimit -H -c && ulimit -H -l && ulimit -s && ulimit -n
     reply_head header /bin/sh 20
     for file in /etc/os-release /etc/redhat-release /proc/cpuinfo /proc/meminfo /proc/sys/kernel/core_pattern \
-        /proc/sys/kernel/yama/ptrace_scope /proc/sys/kernel/random/boot_id; do
-        [ ! -r "$file" ] || reply "${file##*/}" "$(head -n 40 "$file")"
+        /proc/sys/kernel/yama/ptrace_scope; do
+        [ ! -r "$file" ] || { part "${file##*/}" && head -n 40 "$file"; }
     done
-    reply shm "$(df -Pk /dev/shm 2>/dev/null)"
-    reply disk "$(df -Pk .)"
+    part shm && df -Pk /dev/shm 2>/dev/null
+    part disk && df -Pk . 2>/dev/null
     for tool in cc gdb eu-stack flock gzip tar sha256sum; do
         ! command -v "$tool" >/dev/null 2>&1 || reply tool "$tool"
     done
@@ -68,21 +70,23 @@ $(readlink -f "$file")"
 # find_tools PREFIX MPIEXEC MPICC MPICXX MPIFORT, any of them empty: sets variables of those names.
 # A tool that is not named is the other one's sibling, never another MPI's that is on PATH.
 find_tools() {
-    prefix=$1 mpiexec=$2 mpicc=$3
-    [ -z "$mpicc" ] || mpicc=$(find_tool "$mpicc") || ! echo "there is no compiler $3" || return
-    if [ -z "$mpiexec" ] && [ -z "$prefix" ] && [ -n "$mpicc" ]; then
-        mpiexec=$(sibling "$mpicc" mpiexec) || mpiexec=$(sibling "$mpicc" mpirun)
-    fi
-    mpiexec=$(find_tool "${mpiexec:-${prefix:+$prefix/bin/}mpiexec}") ||
-        { [ -z "$2" ] && mpiexec=$(find_tool "${prefix:+$prefix/bin/}mpirun"); } ||
-        ! echo "there is no launcher ${2:-${prefix:+$prefix/bin/}mpiexec}" || return
-    [ -n "$mpicc" ] || mpicc=$(sibling "$mpiexec" mpicc)
+    prefix=$1 tool=
+    [ -z "$3" ] || find_tool "$3" || ! echo "there is no compiler $3" || return
+    mpicc=$tool
+    if [ -n "$2" ]; then
+        find_tool "$2"
+    else
+        { [ -z "$prefix" ] && [ -n "$mpicc" ] && { find_sibling "$mpicc" mpiexec || find_sibling "$mpicc" mpirun; }; } ||
+            find_tool "${prefix:+$prefix/bin/}mpiexec" || find_tool "${prefix:+$prefix/bin/}mpirun"
+    fi || ! echo "there is no launcher ${2:-${prefix:+$prefix/bin/}mpiexec}" || return
+    mpiexec=$tool
+    [ -n "$mpicc" ] || ! find_sibling "$mpiexec" mpicc || mpicc=$tool
     real=$(readlink -f "$mpiexec")
     prefix=${prefix:-${real%/*/*}}
     reply mpiexec "$mpiexec"
     reply launcher "$real"
     reply prefix "$prefix"
-    reply real-prefix "$(readlink -f "$prefix")"
+    ! cd -P "$prefix/" 2>/dev/null || { reply real-prefix "$PWD" && cd "$here"; } || return
     for file in "$prefix"/lib/release/libmpi.so.* "$prefix"/lib*/libmpi.so.* "$prefix"/lib*/libmpich.so.* \
         "$prefix"/lib*/libmpi?*.so.* "$prefix"/lib*/libopen-pal.so.*; do
         [ ! -f "$file" ] || reply installed "$file"
@@ -92,8 +96,10 @@ find_tools() {
     reply version "$version"
     [ -n "$mpicc" ] || return 0
     reply mpicc "$mpicc"
-    mpicxx=$(other_wrapper "$4" mpicxx mpic++ mpiCC) || ! echo "there is no compiler $4" || return
-    mpifort=$(other_wrapper "$5" mpifort mpif90 mpif77) || ! echo "there is no compiler $5" || return
+    find_wrapper "$4" mpicxx mpic++ mpiCC || ! echo "there is no compiler $4" || return
+    mpicxx=$tool
+    find_wrapper "$5" mpifort mpif90 mpif77 || ! echo "there is no compiler $5" || return
+    mpifort=$tool
     [ -z "$mpicxx" ] || reply mpicxx "$mpicxx"
     [ -z "$mpifort" ] || reply mpifort "$mpifort"
     compiler=$("$mpicc" -show 2>&1 && "$mpicc" --version 2>&1)
@@ -102,11 +108,12 @@ find_tools() {
     reply build-files "$build_files"
 }
 
-# other_wrapper DECLARED NAME...: the declared one, or else the first that is named as `mpicc` is,
+# find_wrapper DECLARED NAME...: sets `tool` to the declared one, or else the first that is named as `mpicc` is,
 # such as mpifort.mpich beside mpicc.mpich. An install may have none.
-other_wrapper() {
+find_wrapper() {
     [ -z "$1" ] || { find_tool "$1"; return; }
     shift
+    tool=
     case ${mpicc##*/} in *mpicc*) ;; *) return 0 ;; esac
     for name; do
         ! find_tool "${mpicc%mpicc*}$name${mpicc##*mpicc}" || break
@@ -140,13 +147,28 @@ is_program() {
     [ -f "$1" ] && [ -x "$1" ]
 }
 
+# find_tool NAME: sets `tool` to the file that `exec` would start, or fails and empties it. `command -v` would name the
+# shell's own `true` or `echo`.
 find_tool() {
-    set -- "$(command -v "$1")"
-    is_program "$1" && printf '%s\n' "$1"
+    tool=$1
+    IFS=:
+    # shellcheck disable=SC2086
+    case $tool in
+        \~/*) tool=${tool#??} && set -- "$HOME" ;;
+        /*) tool=${tool#?} && set -- "" ;;
+        */*) set -- . ;;
+        *) set -- $PATH ;;
+    esac
+    unset IFS
+    for folder; do
+        is_program "$folder/$tool" && tool=$folder/$tool && return 0
+    done
+    tool=
+    return 1
 }
 
-# sibling TOOL NAME: mpicc.mpich for mpiexec.mpich.
-sibling() {
+# find_sibling TOOL NAME: mpicc.mpich for mpiexec.mpich.
+find_sibling() {
     case ${1##*/} in
         *.hydra) find_tool "${1%/*}/$2" ;;
         *.*) find_tool "${1%/*}/$2.${1##*.}" ;;
@@ -154,34 +176,49 @@ sibling() {
     esac
 }
 
-# ask NAME NOT_UNDER TOOL ARGUMENTS...
+# is_among_versions TEXT...: whether the launcher or the library has printed one of these about itself.
+is_among_versions() {
+    for text; do
+        case $version$library_version in *"$text"*) return 0 ;; esac
+    done
+    return 1
+}
+
+# ask NAME TOOL ARGUMENTS...
 ask() {
-    [ -z "$2" ] || case $version in *"$2"*) return 0 ;; esac
-    name=$1 tool=$3
-    shift 3
+    name=$1 tool=$2
+    shift 2
     for folder in ${mpicc:+"${mpicc%/*}"} "${mpiexec%/*}"; do
         [ -x "$folder/$tool" ] || continue
         [ "$folder" = "${mpicc%/*}" ] || reply beside-launcher "$name"
-        reply "answer $name" "$("$folder/$tool" "$@" 2>&1)"
+        part "answer $name"
+        "$folder/$tool" "$@" 2>&1
         return 0
     done
 }
 
-# Lists what a program loads, without running it. The controller defines `emulate`.
-trace() {
-    # Only glibc's loader obeys; a static program would really run. A MIPS program names its loader after its symbols.
+# Only glibc's loader can be told to list a program's libraries; a static program would really run. A MIPS program names
+# its loader after its symbols.
+has_glibcs_loader() {
     head -c 4096 "$1" | grep -q -E '/ld(-linux|64\.so|\.so)' ||
-        head -c 4194304 "$1" | LC_ALL=C tr -cs ' -~' '\n' | grep -q -E '/lib(32|64)?/ld\.so\.1$' || return 0
+        head -c 4194304 "$1" | LC_ALL=C tr -cs ' -~' '\n' | grep -q -E '/lib(32|64)?/ld\.so\.1$'
+}
+
+# Lists what a program loads, without running it. It replaces the subshell that calls it. The controller defines `emulate`.
+trace() {
     if [ -n "${emulated:-}" ]; then
-        (export QEMU_SET_ENV=LD_TRACE_LOADED_OBJECTS=1 && emulate "$1" 2>&1)
+        export QEMU_SET_ENV=LD_TRACE_LOADED_OBJECTS=1 && emulate "$1" 2>&1
     else
-        LD_TRACE_LOADED_OBJECTS=1 "$1" 2>&1
+        export LD_TRACE_LOADED_OBJECTS=1 && exec "$1" 2>&1
     fi
 }
 
+# reply_binary FILE: sets `loads`.
 reply_binary() {
     reply_head header "$1" 20
-    reply loads "$(trace "$1")"
+    loads=
+    ! has_glibcs_loader "$1" || loads=$(trace "$1")
+    reply loads "$loads"
 }
 
 # try_compiler FLAGS...: a minimal program shows what this compiler really builds, and against what.
@@ -189,7 +226,9 @@ try_compiler() {
     reply sample "$*"
     kept=$harness_workdir/cache/sample-$(describe_toolchain "$@" | sha256sum)
     kept=${kept%  -}
-    if ! ln -f "$kept" sample 2>/dev/null; then
+    if [ -f "$kept" ] && ln -f "$kept" sample 2>/dev/null; then
+        touch -c sample
+    else
         sample_source >sample.c
         if ! log=$("$mpicc" "$@" -o sample sample.c -ldl 2>&1); then
             reply unbuilt "$log"
@@ -197,9 +236,9 @@ try_compiler() {
         fi
         [ "${kept##*-}" = "" ] || ln sample "$kept" 2>/dev/null
     fi
-    touch -c sample
     reply_binary ./sample
     if log=$(emulate ./sample only-load version 2>/dev/null); then
+        library_version=$log
         reply library-version "$log"
     else
         log=$(emulate ./sample only-load 2>&1) || reply unrunnable "$log"
@@ -210,14 +249,14 @@ try_compiler() {
 # plug-in. Some of those libraries sleep when they are loaded, so this is best run in the background.
 ask_dependencies() {
     [ -x sample ] || return 0
-    opal=$(trace ./sample | sed -n 's|.*libopen-pal.* => \(.*\)/[^/]* (.*|\1|p')
+    opal=
+    case $loads in *libopen-pal*" => /"*) opal=${loads#*libopen-pal*" => "} && opal=${opal%%" (0x"*} && opal=${opal%/*} ;; esac
     [ -z "$opal" ] || [ ! -d "$1$opal" ] || opal=$1$opal
     set --
     for folder in ${opal:+"$opal"/openmpi "$opal"/openmpi/lib/openmpi*}; do
         set -- "$@" "$folder"/mca_pmix_*.so "$folder"/mca_pml_ucx.so "$folder"/mca_mtl_ofi.so
     done
-    # try_compiler has left the library's own description in `log`.
-    case $log in
+    case $library_version in
         Intel*) set -- "$prefix"/libfabric/lib/libfabric.so.1 "$prefix"/opt/mpi/libfabric/lib/libfabric.so.1 libfabric.so.1 ;;
     esac
     versions=$(emulate ./sample only-load dependencies '' "$@" 2>/dev/null) && reply dependencies "$versions"
@@ -250,9 +289,11 @@ sample_source() {
 describe_toolchain() {
     sample_source
     printf '%s\n' "$harness_node" "$mpicc" "$compiler" "$build_files" "$@" "$PATH" "${LD_LIBRARY_PATH:-}"
-    # shellcheck disable=SC2046 # the folders that the wrapper names
-    stat -L -c '%i %z' "$mpicc" "$prefix"/include "$prefix"/lib* "$prefix"/lib/*-linux-* \
-        $(for word in $compiler; do case $word in -[IL]/*) echo "${word#??}" ;; esac; done) 2>&1
+    set -- "$mpicc" "$prefix"/include "$prefix"/lib* "$prefix"/lib/*-linux-*
+    for word in $compiler; do
+        case $word in -[IL]/*) set -- "$@" "${word#??}" ;; esac
+    done
+    stat -L -c '%i %z' "$@" 2>&1
 }
 
 # Without a compiler, the MPI's own programs show its library.
@@ -315,8 +356,10 @@ reply_program() {
     reply program "$2"
     reply origin "$1"
     reply_binary "$2"
-    reply loads-alone "$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")"
-    reply checksum "$(cksum <"$2")"
+    [ -z "$loads" ] || [ "${LD_LIBRARY_PATH:-}" = "$library_path_alone" ] ||
+        loads=$(LD_LIBRARY_PATH=$library_path_alone && trace "$2")
+    reply loads-alone "$loads"
+    part checksum && cksum <"$2"
     part markers
     # As one line of text. BusyBox's grep would end a line at every NUL, and take minutes over them.
     LC_ALL=C tr -cs ' -~' '\001' <"$2" | MARKERS=$markers awk '{
@@ -325,24 +368,10 @@ reply_program() {
     }'
 }
 
-# The file that `exec` would start. `command -v` would name the shell's own `true` or `echo`.
 reply_command() {
     reply command "$1"
-    name=$1
-    IFS=:
-    # shellcheck disable=SC2086
-    case $name in
-        \~/*) name=${name#??} && set -- "$HOME" ;;
-        /*) name=${name#?} && set -- "" ;;
-        */*) set -- . ;;
-        *) set -- $PATH ;;
-    esac
-    unset IFS
-    for folder; do
-        is_program "$folder/$name" || continue
-        reply path "$folder/$name"
-        reply checksum "$(cksum <"$folder/$name")"
-        reply_binary "$folder/$name"
-        return 0
-    done
+    find_tool "$1" || return 0
+    reply path "$tool"
+    part checksum && cksum <"$tool"
+    reply_binary "$tool"
 }

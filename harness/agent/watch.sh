@@ -1,18 +1,21 @@
-# shellcheck shell=sh disable=SC2154 # `id`, `here` and `leader` are set in jobs.sh
-# Watches a running job from its folder, once a second, and ends it when its time is up. None of this
+# shellcheck shell=sh disable=SC2154 # `id`, `job`, `here` and `leader` are set in jobs.sh
+# Watches a running job from its folder, and ends it when its time is up. None of this
 # needs the controller, except to keep the nodes of one job in step.
 
 # watch LIMIT SILENCE
 watch() {
     read -r started _ </proc/uptime
     seconds=0 quiet=0 failing=0 sizes=
-    while [ ! -e status ] && LC_ALL=C sleep 1 && [ ! -e status ]; do
+    # A survey or a build needs less care than an MPI job, and on an emulated host each tick takes a tenth of a second.
+    tick=1
+    [ -e "$job/rank.sh" ] || [ "$1" -lt 60 ] || tick=10
+    while [ ! -e status ] && LC_ALL=C sleep "$tick" && [ ! -e status ]; do
         # A job whose folder has been deleted could never be found again.
         [ -d "$here" ] || { kill -s KILL "$leader"; return 0; }
         true >ticked
         read -r now _ </proc/uptime
-        # Under load a tick takes more than its second.
-        seconds=$((seconds + 1))
+        # Under load a tick takes longer.
+        seconds=$((seconds + tick))
         [ $((${now%.*} - ${started%.*} - 1)) -le "$seconds" ] || seconds=$((${now%.*} - ${started%.*} - 1))
         watch_output "$2"
         # A child that a rank left behind may hold the launcher's pipes open.

@@ -9,6 +9,9 @@ source "$CHECKOUT/lab/lib/packages.sh"
 export LC_ALL=C
 
 BENCH=$CHECKOUT/lab/bench
+# The release against which some targets are set.
+# shellcheck disable=SC2034
+RELEASED=7434c93
 MPICH='{"mpich": {"mpiexec": "mpiexec.mpich", "mpicc": "mpicc.mpich"}}'
 
 # prepare PACKAGE...
@@ -31,6 +34,12 @@ prepare() {
     mkdir samples
     gcc -O2 -o measure "$BENCH/measure.c"
     say "$HARNESS on $(nproc) processors, with a load of $(cut -d ' ' -f 1 /proc/loadavg)"
+}
+
+# check_out COMMIT FOLDER
+check_out() {
+    git clone --quiet --no-checkout "$CHECKOUT" "$2"
+    git -C "$2" checkout --quiet --detach "$(git -C "$CHECKOUT" rev-parse "$1")"
 }
 
 # require_counts VARIABLE...

@@ -1,6 +1,6 @@
 //! Reads and checks a run's files and flags before any host is touched, and then makes its plan.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
@@ -139,7 +139,9 @@ impl CheckedInputs {
         mode: BuildMode,
         listener: Listener<'_>,
     ) -> anyhow::Result<Plan> {
-        let (inventory, wants) = (&self.inventory, &plan::wants(&self.scenarios));
+        let Self { scenarios, inventory, filters, .. } = self;
+        let unused_installs = plan::unused_installs(scenarios, inventory, filters);
+        let wants = &SurveyRequest { unused_installs, ..plan::wants(scenarios) };
         let mut plan = self.plan_with_what_is_there(sessions, wants).await?;
         let installs = plan::builds_in_use(&plan.cases, inventory);
         let (earlier, tell) = (&self.earlier_builds, &|line: &str| listener(Event::Notice(line)));
@@ -158,7 +160,7 @@ impl CheckedInputs {
         let listings = runner::list_tests(&plan.cases, sessions, self.rebuild, tell).await;
         if !listings.is_empty() {
             let world = PlanContext { listings, ..PlanContext::new(inventory, sessions) };
-            plan = plan::plan(&self.scenarios, &world, &self.filters)?;
+            plan = plan::plan(scenarios, &world, filters)?;
         }
         for value in &plan.unmatched {
             tell(&format!("warning: {value} matches no case"));
@@ -176,7 +178,9 @@ impl CheckedInputs {
         let in_use = plan::hosts_in_use(scenarios, inventory, is_allowed);
         survey::survey(sessions, inventory, |host| in_use.contains(&host), wants).await;
         if plan::needs_a_builder(sessions.iter().flat_map(|session| &session.facts)) {
-            survey::survey(sessions, inventory, |host| inventory.stands_alone(host), wants).await;
+            let all = SurveyRequest { unused_installs: BTreeSet::new(), ..wants.clone() };
+            let may_build = |host| inventory.stands_alone(host) || in_use.contains(&host);
+            survey::survey(sessions, inventory, may_build, &all).await;
         }
         Ok(plan::plan(scenarios, &PlanContext::new(inventory, sessions), filters)?)
     }

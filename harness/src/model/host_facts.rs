@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Devices, Found, InstallFacts, Target};
 
+/// The most hosts that an inventory or a batch job may have.
+pub const MOST_HOSTS: usize = 4096;
+
 /// A host's system, limits, devices and MPI installs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -98,6 +101,13 @@ pub struct Space {
 impl HostFacts {
     pub fn has_tool(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool == name)
+    }
+
+    /// What its timings depend on. A machine that does not name its processor matches no other machine.
+    pub fn hardware(&self) -> String {
+        let unnamed = || format!("an unnamed processor of {}", self.node);
+        let processor = self.processor.clone().unwrap_or_else(unnamed);
+        format!("{} x {processor} ({})", self.processors, self.machine)
     }
 
     /// As a user would name it, in any letter case.

@@ -23,6 +23,9 @@ pub struct InstallFacts {
     /// Its launcher was found, not declared, and turned out to be no known MPI's.
     #[serde(skip)]
     pub is_something_else: bool,
+    /// No case can use it, so it was not surveyed, and a run does not store it.
+    #[serde(skip)]
+    pub is_unused: bool,
     pub emulated: bool,
     #[serde(flatten)]
     pub build: MpiBuild,

@@ -112,6 +112,6 @@ impl Reports {
 pub struct Query {
     pub name: &'static str,
     pub command: &'static [&'static str],
-    /// The tool is not run if the launcher's `--version` holds this text.
-    pub not_under: Option<&'static str>,
+    /// The tool is not run if the launcher's `--version`, or what the library says of itself, holds one of these.
+    pub not_under: &'static [&'static str],
 }

@@ -7,7 +7,7 @@ use super::transport::{Network, Route};
 use super::{Query, Reports};
 
 pub(super) const QUERY: Query =
-    Query { name: "fi_info", command: &["fi_info", "-l"], not_under: None };
+    Query { name: "fi_info", command: &["fi_info", "-l"], not_under: &[] };
 
 static LISTED_PROVIDER: Pattern = Pattern::new(r"(?m)^(\w+):\s+version:");
 /// As MPICH and its derivatives print it.

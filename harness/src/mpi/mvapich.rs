@@ -27,7 +27,7 @@ pub(super) static FAMILY: Family = Family {
     diagnostics: &[],
 };
 
-const MPINAME: Query = Query { name: "mpiname", command: &["mpiname", "-a"], not_under: None };
+const MPINAME: Query = Query { name: "mpiname", command: &["mpiname", "-a"], not_under: &[] };
 
 static VERSION: Pattern = Pattern::new(r"(?m)^MVAPICH\S* (\d\S*)");
 static DEVICE: Pattern = Pattern::new(r"(?m)^MVAPICH.* (ch[34]:\S+)");

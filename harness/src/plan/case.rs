@@ -32,7 +32,7 @@ pub struct Case {
     pub host: Option<String>,
     pub params: Params,
     /// The family name that chooses its install.
-    pub(super) family: Option<String>,
+    pub(super) family: Option<&'static str>,
     pub emulated: bool,
     pub readiness: Readiness,
     /// The build of its MPI, if that is what keeps it from running.
@@ -60,7 +60,7 @@ pub enum Readiness {
 #[derive(Clone)]
 pub struct Work {
     /// The first one launches.
-    pub nodes: Vec<Node>,
+    pub nodes: Arc<[Node]>,
     /// Their names, if they are a cluster's.
     pub hosts: Vec<String>,
     /// If its cluster has more nodes than it needs.
@@ -180,7 +180,7 @@ impl Case {
             scenario: &self.scenario.name,
             host: self.host.as_deref(),
             params: &self.params,
-            family: self.family.as_deref(),
+            family: self.family,
         }
     }
 

@@ -227,7 +227,8 @@ fn choose_at<'a>(place: &Place<'a>, world: &PlanContext<'a>, asked: Asked<'a>) -
             return Choice { unbuilt, ..choice(name, Err((verdict, reason))) };
         }
         let Some(error) = &install.error else { return choice(name, Ok(Arc::clone(install))) };
-        let verdict = if install.is_something_else { Verdict::Skipped } else { Verdict::Error };
+        let is_at_fault = !install.is_something_else && !install.is_unused;
+        let verdict = if is_at_fault { Verdict::Error } else { Verdict::Skipped };
         choice(name, Err((verdict, format!("cannot use {name} on {}: {error}", host.name))))
     };
     chosen.map(|install| judge(install)).collect()

@@ -30,7 +30,7 @@ pub(super) fn identify(scenario: &str, host: Option<&str>, identity: &Params) ->
         true => value.clone(),
         false => format!("{key}={}", script::quote(value)),
     });
-    let name = words.chain(host.map(|host| format!("on {host}"))).join(" ");
+    let name = words.chain(host.map(|host| format!("on {host}"))).collect_vec().join(" ");
 
     let telling = AXES[..3].iter().filter_map(|axis| identity.get(axis).map(String::as_str));
     let text = [scenario].into_iter().chain(telling).chain(host).join("-");

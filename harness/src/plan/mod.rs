@@ -53,7 +53,7 @@ pub use require::Requirement;
 use suites::Portion;
 pub use suites::{InSuite, Listing, Listings, NoListing};
 pub use unbuilt::Unbuilt;
-pub use wants::wants;
+pub use wants::{unused_installs, wants};
 
 /// All the cases of a run, and its requirements.
 pub struct Plan {

@@ -1,6 +1,7 @@
 //! Turns one cell of the matrix into cases: each with its command line, or with every need that is not met.
 
 use std::borrow::Cow;
+use std::mem;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -17,7 +18,7 @@ use super::{Case, Executable, Node, Readiness, Recipe, Work, recipe};
 use crate::config::inventory::Cluster;
 use crate::config::scenario::{NODE_GROUP, ProgramKind, Scenario, SuiteTest, Template};
 use crate::model::{Arch, Bits, HostFacts, InstallFacts, Param, Params, Verdict};
-use crate::mpi::Transport;
+use crate::mpi::{self, Transport};
 use crate::programs::{Invocation, Request, Start};
 
 /// What the cases of one cell have in common, whatever their variables.
@@ -26,7 +27,7 @@ struct Prepared<'a> {
     host: &'a HostFacts,
     /// As it is at the cases' word size.
     install: Arc<InstallFacts>,
-    nodes: Vec<Node>,
+    nodes: Arc<[Node]>,
     variant: Option<Variant>,
     shim: Option<Arc<Recipe>>,
     oversubscribed: bool,
@@ -101,15 +102,16 @@ impl<'a> Cell<'a> {
             }
             stand_in_ids.push(identify(&identity).0);
         }
-        let is_a_name = |family: &&String| {
+        let is_a_name = |family: &&str| {
             prepared.as_ref().is_ok_and(|prepared| prepared.host.has_install_named(family))
         };
-        let family = install.map(|install| &install.build.family);
+        let family =
+            install.and_then(|it| mpi::family_names().find(|name| *name == it.build.family));
         Case {
             readiness: prepared
                 .as_ref()
                 .map_or_else(Readiness::clone, |prepared| self.readiness(prepared, &params)),
-            family: family.filter(|family| !is_a_name(family)).cloned(),
+            family: family.filter(|family| !is_a_name(family)),
             emulated: install.is_some_and(|install| install.emulated),
             scenario: Arc::clone(self.scenario),
             id,
@@ -163,7 +165,7 @@ impl<'a> Cell<'a> {
             place,
             host,
             install,
-            nodes,
+            nodes: nodes.into(),
             variant,
             shim,
             oversubscribed,
@@ -196,11 +198,12 @@ impl<'a> Cell<'a> {
             params.to_mut().insert(SuiteTest::BUILD_FOLDER.into(), folder);
         }
         let params = &*params;
-        let request = self.request(resolved.as_ref(), params);
+        let mut request = self.request(resolved.as_ref(), params);
         let markers = resolved.as_ref().map_or(&[][..], |resolved| &resolved.markers);
         let invocation = needs.note(match &self.program.known {
             Some(known) => known.invocation(&request, markers),
-            None => Ok(Invocation { args: request.args.clone(), ..Invocation::default() }),
+            // Only a known program reads its request again, and a large plan has no room for two copies.
+            None => Ok(Invocation { args: mem::take(&mut request.args), ..Invocation::default() }),
         });
         let mut env = fill_named(&self.scenario.env, params);
         env.extend(resolved.iter().flat_map(|resolved| resolved.env.clone()));
@@ -259,7 +262,7 @@ impl<'a> Cell<'a> {
             target: variant.target,
             library: variant.library.clone(),
             shim: prepared.shim.clone(),
-            nodes: prepared.nodes.clone(),
+            nodes: Arc::clone(&prepared.nodes),
             oversubscribed: prepared.oversubscribed,
             timed: prepared.timed,
             request,

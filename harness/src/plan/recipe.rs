@@ -57,7 +57,7 @@ pub fn loader_flags(built: &Library, run: &Library) -> Vec<String> {
 /// Whether some install has to have its programs built elsewhere.
 pub fn needs_a_builder<'a>(mut hosts: impl Iterator<Item = &'a HostFacts>) -> bool {
     hosts.any(|host| {
-        host.installs.iter().any(|install| {
+        host.installs.iter().filter(|install| !install.is_unused).any(|install| {
             install.entry.build_with.is_some()
                 || (install.compiler_problem().is_some() && !install.lacks_its_build())
         })

@@ -24,7 +24,7 @@ impl Case {
             others.iter().map(|host| same_install(work, planned, host)).try_collect()?;
 
         let place = |(node, &host): (&Node, &usize)| Node { host, ..*node };
-        let nodes = work.nodes.iter().zip(hosts).map(place).collect_vec();
+        let nodes: Arc<[Node]> = work.nodes.iter().zip(hosts).map(place).collect();
         if has_more_ranks(world, &nodes, |host| host.slots) != work.oversubscribed {
             return Err(format!("{} has another number of slots", planned.name));
         }
@@ -56,7 +56,6 @@ fn same_install<'a>(
         let found = install.program_at(work.executable.path()?)?;
         Some(found.checksum.clone())
     };
-    let hardware = |it: &HostFacts| (it.machine.clone(), it.processor.clone(), it.processors);
     let is_copied = matches!(*work.executable, Executable::Built { .. });
     let differences = [
         ("architecture", own.target != wanted.target),
@@ -65,7 +64,7 @@ fn same_install<'a>(
         ("emulator", own.entry.emulator != wanted.entry.emulator),
         ("program", !is_copied && checksum(own) != checksum(wanted)),
         ("work directory", host.workdir != planned.workdir),
-        ("processors", work.timed && hardware(host) != hardware(planned)),
+        ("processors", work.timed && host.hardware() != planned.hardware()),
     ];
     match differences.iter().find(|(_, differs)| *differs) {
         Some((what, _)) => Err(format!("{name} and {} differ in the {what}", planned.name)),

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::{
     CurrentJob, Grant, GrantedNode, JobEnvironment, Kind, Queue, QueueKey, Scheduler, value_in,
 };
+use crate::model::MOST_HOSTS;
 use crate::mpi::{JobSpec, Launch};
 use crate::support::script::{self, Script};
 use crate::support::values;
@@ -27,7 +28,6 @@ pub const KIND: Kind = Kind {
 
 /// The variables of a job that its launchers need. From 23.11, Slurm also tells them how to call srun.
 const GRANTED: &str = "^(SLURM_|(OMPI|PRTE)_MCA_plm_slurm_args=|HYDRA_(BOOTSTRAP|LAUNCHER_EXTRA_ARGS)=|I_MPI_HYDRA_BOOTSTRAP)";
-const MOST_NODES: u32 = 4096;
 
 #[rustfmt::skip]
 const KEYS: &[Key] = &[
@@ -49,7 +49,7 @@ fn read(node: &Node) -> Result<Arc<dyn Queue>, ConfigError> {
     let fields = node.fields(KEYS)?;
     Ok(Arc::new(Slurm {
         partition: fields.optional("partition", |node| node.parse(values::name))?,
-        width: fields.parsed("nodes", |text| values::count_up_to(MOST_NODES, text))?,
+        width: fields.parsed("nodes", |text| values::count_up_to(MOST_HOSTS as u32, text))?,
         args: fields.list("args", Node::string)?,
         plugin: fields.optional("mpi", |node| node.parse(values::identifier))?,
     }))

@@ -2,8 +2,12 @@
 //! missing can show as ignored, with the reason, where Rust's runner could only show it as passed.
 
 use std::panic::resume_unwind;
+use std::time::{Duration, Instant};
 
 use libtest_mimic::{Arguments, Completion, Trial};
+
+/// A test that takes longer is named, since it may belong among the slow ones.
+const LONG: Duration = Duration::from_secs(20);
 
 pub struct Test {
     pub module: &'static str,
@@ -51,7 +55,14 @@ pub fn run_all() -> ! {
 fn trial(test: &'static Test) -> Trial {
     let name = format!("{}::{}", test.module.trim_start_matches("end_to_end::"), test.name);
     let thread = std::thread::Builder::new().name(name.clone());
-    let run = || match thread.spawn(test.body).unwrap().join() {
+    let timed = move || {
+        let started = Instant::now();
+        (test.body)();
+        if started.elapsed() > LONG && !test.is_slow {
+            eprintln!("{}::{} took {:.0?}", test.module, test.name, started.elapsed());
+        }
+    };
+    let run = move || match thread.spawn(timed).unwrap().join() {
         Ok(()) => Ok(Completion::Completed),
         Err(cause) => match cause.downcast::<NotRun>() {
             Ok(why) => Ok(Completion::ignored_with(why.0)),

@@ -1,8 +1,9 @@
-//! What the survey says of hosts and installs that it cannot use.
+//! What the survey says of hosts and installs that it cannot use, and which installs it passes over.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_case, install, printed};
+use crate::lab::{Lab, assert_case, install, printed, succeed};
 
 #[apply(test!)]
 fn a_survey_that_runs_out_of_time_names_the_limit_and_blames_no_path() {
@@ -75,4 +76,42 @@ fn a_build_is_described_by_its_own_library_and_not_by_its_launchers_tools() {
         .plan("{where: {hosts: both}, matrix: {program: startup, transport: ucx, bits: [32, 64]}}");
     assert_case(&cases[0], "skipped", &["ucx"]);
     assert!(cases[1]["command"].is_string(), "{:#}", cases[1]);
+}
+
+#[apply(test!)]
+fn only_the_installs_that_a_case_can_use_are_surveyed() {
+    let lab = Lab::empty();
+    let log = lab.write("surveyed", "");
+    let entry = |name: &str| {
+        let mut entry = install("mpich");
+        entry["setup"] = json!(format!("echo {name} >>{log}"));
+        entry
+    };
+    let mut mpi = json!({"old": entry("old"), "new": entry("new"), "next": entry("next")});
+    lab.inventory(json!({"here": lab.local_host("here", mpi.clone())}));
+    let surveyed = |scenario: &str, flags: &[&str]| {
+        lab.write("surveyed", "");
+        lab.write("test.yaml", scenario);
+        let plan = succeed(&mut lab.harness(&[&["plan", "test.yaml"], flags].concat()));
+        assert!(!plan.contains("not surveyed"), "{plan}");
+        std::fs::read_to_string(&log).unwrap().lines().sorted().join(" ")
+    };
+    let with = |axes: &str| format!("matrix: {{program: startup, {axes}}}");
+    assert_eq!(surveyed(&with("mpi: OLD"), &[]), "old");
+    assert_eq!(surveyed(&with("mpi: 'ne*'"), &["--only=mpi=*t"]), "next");
+    assert_eq!(surveyed(&with("mpi: new, built_with: old"), &[]), "new old");
+    assert_eq!(surveyed(&with("mpi: mpich"), &[]), "new next old");
+    assert_eq!(surveyed(&with("bits: 64"), &["--only=mpi=new"]), "new next old");
+    let compared = with("ranks: 2") + "\ncompare: {base: old, candidate: new}";
+    assert_eq!(surveyed(&compared, &["--only=mpi=new"]), "new old");
+
+    let run = lab.run(with("mpi: old"));
+    assert_case(run.case(&[]), "passed", &[]);
+    assert_eq!(run.json["hosts"][0]["installs"].as_array().unwrap().len(), 1);
+
+    // Any other install may be the one that can build for an install without a compiler.
+    let launcher = crate::architectures::script(&lab, "bare/mpiexec", "exec mpiexec.mpich \"$@\"");
+    mpi["old"] = json!({"mpiexec": launcher});
+    lab.inventory(json!({"here": lab.local_host("here", mpi)}));
+    assert_eq!(surveyed(&with("mpi: old"), &[]), "new next");
 }

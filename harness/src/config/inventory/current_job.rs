@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::addresses::address;
 use super::{hostfile, ranges};
+use crate::model::MOST_HOSTS;
 use crate::schedulers::{self, CurrentJob, Grant, JobEnvironment, OverSsh, Queue};
 use crate::support::values;
 
@@ -43,8 +44,8 @@ pub(super) fn read(
     });
     let (kind, mut job) = schedulers::current_job(&ThisProcess(variables.collect()))?;
     let title = kind.title;
-    if job.nodes.len() > ranges::MOST_HOSTS {
-        return Err(format!("this {title} job is past the limit of {} nodes", ranges::MOST_HOSTS));
+    if job.nodes.len() > MOST_HOSTS {
+        return Err(format!("this {title} job is past the limit of {} nodes", MOST_HOSTS));
     }
     for node in &job.nodes {
         address(&node.name).map_err(|why| format!("cannot read this {title} job: {why}"))?;

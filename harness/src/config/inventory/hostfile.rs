@@ -8,8 +8,9 @@ use indexmap::map::Entry;
 use regex::regex;
 
 use super::addresses::{address, destination, is_ipv6};
-use super::ranges::{self, MOST_HOSTS};
+use super::ranges;
 use super::{Host, Ssh};
+use crate::model::MOST_HOSTS;
 use crate::support::values;
 
 pub const ANSIBLE: &str = "this looks like an Ansible inventory, which the harness does not read; write its hosts in \

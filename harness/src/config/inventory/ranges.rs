@@ -5,8 +5,9 @@ use std::ops::Range;
 use itertools::Itertools;
 use regex::regex;
 
+use crate::model::MOST_HOSTS;
+
 /// The most hosts under `hosts`, and in any one range or hostfile.
-pub const MOST_HOSTS: usize = 4096;
 
 /// Text that stands for one name, or for several if it has a range or a comma.
 pub struct Pattern<'a>(Vec<Item<'a>>);

@@ -5,11 +5,11 @@ use indexmap::IndexSet;
 use itertools::{Either, Itertools};
 
 use super::addresses::{address, destination, host_path};
-use super::ranges::{self, MOST_HOSTS, Pattern};
+use super::ranges::{self, Pattern};
 use super::{
     Host, Inventory, Ssh, benchmarks, build, check_size, cluster, hostfile, keys, packages,
 };
-use crate::model::Install;
+use crate::model::{Install, MOST_HOSTS};
 use crate::support::values::{self, unknown};
 use crate::support::yaml::{self, Fields, Node, Result};
 

@@ -1,7 +1,8 @@
 //! Carries out a plan on the hosts, and sends events to a listener. It sees no scenario file.
 //!
-//! For each `case`, `nodes` chooses among a cluster's nodes, `build` provides the programs, `slots` waits for room, and `series` adds up the attempts. An
-//! `attempt` goes through `wrapper`, `launch`, `collect`, `crash_collection` and `judge`, with `proof` and `libraries`
+//! For each `case`, `nodes` chooses among a cluster's nodes, `build` provides the programs, `slots` waits for room, and
+//! `series` adds up the attempts.
+//! An `attempt` goes through `wrapper`, `launch`, `collect`, `crash_collection` and `judge`, with `proof` and `libraries`
 //! for those checks. `files`, `cores` and `sysroot` store the evidence, and `symbols` names addresses. `pairs` and
 //! `perf_checks` compare timings, `bindings` what two installs offer, and `abi` their libraries. `disturbances` counts
 //! the attempts that other work disturbed.

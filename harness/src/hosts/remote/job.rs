@@ -20,7 +20,7 @@ pub struct Job<'a> {
     pub id: String,
     /// How many ranks will run here, where that is known.
     pub ranks: u32,
-    /// The journal has its verdict, so the host need keep no record of it.
+    /// The host need keep no record of it: it is a survey, or the journal has its verdict.
     pub is_released: bool,
     events: mpsc::UnboundedReceiver<String>,
     /// From its start until it has finished.

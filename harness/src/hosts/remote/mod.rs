@@ -97,12 +97,11 @@ impl Connection {
                 host.setup.iter().map(|setup| format!("run_setup {} || {otherwise}", quote(setup)));
             code.fold(Script::new(), Script::code)
         };
-        let agent = &*AGENT_AS_SENT;
         let greetings = |marker: &str| {
-            let hop = node.map(|node| format!("{agent}{}{}", setup("exit"), node.enter(marker)));
-            hop.into_iter().chain([format!("{agent}end_reply 0\n")]).collect()
+            let hop = node.map(|node| format!("{}{}", setup("exit"), node.enter(marker)));
+            hop.into_iter().chain(["end_reply 0\n".into()]).collect()
         };
-        let shell = Shell::start(&host.name, pipes, greetings);
+        let shell = Shell::start(&host.name, pipes, &AGENT_AS_SENT, greetings);
 
         let id = Job::fresh_id();
         let login = node

@@ -1,5 +1,6 @@
 //! The controller's side of `agent/shell.sh`: one request at a time, a heartbeat between them, and the jobs' events.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -37,6 +38,8 @@ pub struct Shell {
     shared: Arc<Shared>,
 }
 
+type Greeting = [Cow<'static, str>; 3];
+
 struct Request {
     script: Script,
     upload: Option<Vec<u8>>,
@@ -60,11 +63,19 @@ struct Line {
 }
 
 impl Shell {
-    /// Each greeting is the first code for a new shell, and ends by printing the end of a reply. They are made from
-    /// the marker.
-    pub fn start(host: &str, pipes: Pipes, greetings: impl FnOnce(&str) -> Vec<String>) -> Self {
+    /// Each greeting is the first code for a new shell, after the `agent`, and ends by printing the end of a reply.
+    /// They are made from the marker.
+    pub fn start(
+        host: &str,
+        pipes: Pipes,
+        agent: &'static str,
+        greetings: impl FnOnce(&str) -> Vec<String>,
+    ) -> Self {
         let marker = format!("{:032x}", fastrand::u128(..));
-        let greetings = greetings(&marker);
+        // All the hosts share the one copy of the agent.
+        let greeting =
+            |code: String| [format!("harness_marker={marker}\n").into(), agent.into(), code.into()];
+        let greetings = greetings(&marker).into_iter().map(greeting).collect();
         let shared = Arc::new(Shared {
             marker,
             listeners: Mutex::default(),
@@ -127,7 +138,7 @@ impl Shell {
 
 async fn converse(
     pipes: Pipes,
-    greetings: Vec<String>,
+    greetings: Vec<Greeting>,
     mut queue: mpsc::UnboundedReceiver<Option<Request>>,
     shared: Arc<Shared>,
 ) {
@@ -177,13 +188,14 @@ async fn dispatch_events(events: Box<dyn AsyncRead + Send + Unpin>, shared: Arc<
 impl Line {
     async fn serve(
         &mut self,
-        greetings: Vec<String>,
+        greetings: Vec<Greeting>,
         queue: &mut mpsc::UnboundedReceiver<Option<Request>>,
     ) -> Result<(), String> {
         // Whatever the start-up files print ends up in this reply.
         for greeting in greetings {
-            let greeting = format!("harness_marker={}\n{greeting}", self.marker);
-            self.write(greeting.as_bytes(), super::LOGIN_TIMEOUT).await?;
+            for code in greeting {
+                self.write(code.as_bytes(), super::LOGIN_TIMEOUT).await?;
+            }
             self.read_reply(super::LOGIN_TIMEOUT).await?;
         }
         loop {
@@ -254,7 +266,7 @@ impl Line {
             if self.received.len() > MAX_REPLY_BYTES {
                 return Err("the host sent more than 256 MiB in one reply".into());
             }
-            self.received.reserve(1 << 16);
+            self.received.reserve(1 << 12);
             match timeout(silence_limit, self.output.read_buf(&mut self.received)).await {
                 Ok(Ok(1..)) => {}
                 Ok(_) => return Err(ENDED.into()),

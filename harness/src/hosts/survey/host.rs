@@ -14,7 +14,23 @@ use crate::model::{
 };
 use crate::support::script::Script;
 
+const INSTALLS_AT_ONCE: usize = 8;
+
+/// Whether an earlier survey passed over an install that is wanted now.
+pub fn lacks_an_install(facts: &HostFacts, wants: &SurveyRequest) -> bool {
+    facts.installs.iter().any(|it| it.is_unused && !wants.unused_installs.contains(&it.name))
+}
+
+/// Of a host that is known already, this surveys only the installs that were passed over.
 pub async fn survey(session: &HostSession, wants: &SurveyRequest) -> Result<HostFacts> {
+    if let Some(known) = &session.facts {
+        let complete = known.installs.iter().map(async |facts| match facts.is_unused {
+            true => of_install(session, facts.entry.clone(), wants).await.map(Arc::new),
+            false => Ok(Arc::clone(facts)),
+        });
+        let installs = stream::iter(complete).buffered(INSTALLS_AT_ONCE).try_collect().await?;
+        return Ok(HostFacts { installs, ..known.clone() });
+    }
     let connection = session.connection().await?;
     let own = session.survey_step(Script::new().code("survey_host"));
     let installs = async {
@@ -31,6 +47,7 @@ pub async fn survey(session: &HostSession, wants: &SurveyRequest) -> Result<Host
         address: session.entry.address.clone().unwrap_or(facts.node.clone()),
         slots: session.entry.slots.unwrap_or(facts.processors),
         workdir: connection.workdir.clone(),
+        boot_id: connection.boot_id.clone(),
         installs: installs.into_iter().map(Arc::new).collect(),
         ..facts
     })
@@ -41,11 +58,26 @@ async fn installs(
     entries: Vec<Install>,
     wants: &SurveyRequest,
 ) -> Result<Vec<InstallFacts>> {
-    let surveys = entries.into_iter().map(async |entry| match builds::unbuilt(&entry) {
+    let surveys = entries.into_iter().map(|entry| of_install(session, entry, wants));
+    stream::iter(surveys).buffered(INSTALLS_AT_ONCE).try_collect().await
+}
+
+async fn of_install(
+    session: &HostSession,
+    entry: Install,
+    wants: &SurveyRequest,
+) -> Result<InstallFacts> {
+    match builds::unbuilt(&entry) {
         Some(facts) => Ok(facts),
+        None if wants.unused_installs.contains(&entry.name) => Ok(InstallFacts {
+            name: entry.name.clone(),
+            error: Some("it was not surveyed, since no case was to use it".into()),
+            is_unused: true,
+            entry,
+            ..InstallFacts::default()
+        }),
         None => Ok(install::survey(session, entry, wants).await?),
-    });
-    stream::iter(surveys).buffered(8).try_collect().await
+    }
 }
 
 fn describe(parts: Parts) -> HostFacts {
@@ -58,10 +90,12 @@ fn describe(parts: Parts) -> HostFacts {
     let memory_kib =
         field("meminfo", regex!(r"MemTotal: *(\d+)")).and_then(|kib| kib.parse::<u64>().ok());
     let model = regex!(r"(?m)^(?:model name|cpu model|cpu|uarch|CPU part)\s*: (.*)");
+    let uname = line("uname", 0);
+    let (kernel, machine) = uname.rsplit_once(' ').unwrap_or_default();
     HostFacts {
-        node: line("uname", 0),
-        kernel: line("uname", 1),
-        machine: line("uname", 2),
+        node: line("node", 0),
+        kernel: kernel.to_owned(),
+        machine: machine.to_owned(),
         target: parts.bytes("header").and_then(Target::from_elf_header),
         distribution: field("os-release", regex!(r#"(?m)^PRETTY_NAME="?([^"\n]*)"#))
             .or(parts.text("redhat-release")),
@@ -83,7 +117,6 @@ fn describe(parts: Parts) -> HostFacts {
         ibv_devinfo: parts.text("ibv_devinfo"),
         mx_info: parts.text("mx_info"),
         knem: parts.text("knem"),
-        boot_id: parts.text("boot_id"),
         ..HostFacts::default()
     }
 }

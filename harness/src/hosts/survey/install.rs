@@ -236,15 +236,15 @@ fn script(install: &Install, wants: &SurveyRequest) -> Script {
         .code(enter(install))
         .code("reply_component_path \"$inherited\"")
         .code(use_emulator(install))
-        .code("use_job \"$harness_id\" && cd \"$here\" || exit")
+        .code("use_job \"$harness_id\" && cd \"$here\" && loads='' library_version='' || exit")
         .code(format_args!("find_tools {} || exit", script::words(named)));
     let try_compiler = "[ -z \"$mpicc\" ] || try_compiler";
     let sysroot = script::quote(install.sysroot.as_deref().unwrap_or_default());
     script =
         script.code(try_compiler).code(format_args!("ask_dependencies {sysroot} >dependencies &"));
     for query in mpi::queries() {
-        let heading = [query.name, query.not_under.unwrap_or_default()];
-        script = script.call("ask", heading.iter().chain(query.command));
+        let ask = format!("is_among_versions {} || ask", script::words(query.not_under));
+        script = script.call(&ask, [query.name].iter().chain(query.command));
     }
     script = script.code("wait $!; cat dependencies");
     for flags in &wants.flags {

@@ -32,9 +32,11 @@ pub use session::{HostSession, SurveyError};
 
 const NODE_SSH_LIMIT: Duration = Duration::from_secs(20);
 
-/// What the scenarios will ask of every install.
-#[derive(Debug, Default)]
+/// What the scenarios will ask of the installs.
+#[derive(Clone, Debug, Default)]
 pub struct SurveyRequest {
+    /// The names of the declared installs that need no survey.
+    pub unused_installs: BTreeSet<String>,
     /// The file names of benchmarks.
     pub programs: BTreeSet<String>,
     pub commands: BTreeSet<String>,
@@ -42,7 +44,7 @@ pub struct SurveyRequest {
     pub flags: BTreeSet<Vec<String>>,
 }
 
-/// Surveys, all at once, the chosen hosts that have not been surveyed yet.
+/// Surveys, all at once, what is wanted of the chosen hosts and is not known yet.
 pub async fn survey(
     sessions: &mut [HostSession],
     inventory: &Inventory,
@@ -60,7 +62,7 @@ pub async fn survey(
     }
     let due = sessions.iter_mut().enumerate().filter(|(index, session)| {
         chosen(*index)
-            && session.facts.is_none()
+            && session.facts.as_ref().is_none_or(|facts| host::lacks_an_install(facts, wants))
             && (session.node.is_some() || inventory.stands_alone(*index))
     });
     join_all(due.map(|(_, session)| survey_host(session, wants))).await;

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use crate::config::inventory::{self, Inventory};
 use crate::diagnosis::elf;
-use crate::hosts::remote::{AllocatedNode, Connection, Error, Reply};
+use crate::hosts::remote::{AllocatedNode, Connection, Error, Job, Reply};
 use crate::model::{Abi, HostFacts, Library, Target};
 use crate::support::script::Script;
 
@@ -111,8 +111,10 @@ impl HostSession {
     pub(super) async fn survey_step(&self, script: Script) -> Result<Reply> {
         let limit = self.entry.survey_timeout.unwrap_or(DEFAULT_SURVEY_TIMEOUT);
         let connection = self.connection().await?;
+        let mut job = Job::fresh(&connection);
         // The host's own limit only serves if the controller has gone.
-        let reply = timeout(limit, connection.task(script, limit + DEFAULT_SURVEY_TIMEOUT)).await;
+        let reply = timeout(limit, job.run(script, limit + DEFAULT_SURVEY_TIMEOUT)).await;
+        job.is_released = matches!(reply, Ok(Ok(_)));
         Ok(reply.map_err(|_| SurveyError::Timeout(limit))??)
     }
 

@@ -29,10 +29,12 @@ pub(super) static FAMILY: Family = Family {
     diagnostics: ch4::SUMMARY_LINES,
 };
 
+/// Another family's launchers, and libraries that say all that these tools would.
+const NEED_NO_TOOL: &[&str] = &["(Open MPI)", "(OpenRTE)", "MPICH Version:", "MVAPICH Version:"];
 const MPICHVERSION: Query =
-    Query { name: "mpichversion", command: &["mpichversion"], not_under: None };
+    Query { name: "mpichversion", command: &["mpichversion"], not_under: NEED_NO_TOOL };
 const MPICH2VERSION: Query =
-    Query { name: "mpich2version", command: &["mpich2version"], not_under: None };
+    Query { name: "mpich2version", command: &["mpich2version"], not_under: NEED_NO_TOOL };
 
 static VERSION: Pattern = Pattern::new(r"(?m)^\w+ Version *:[ \t]*(\S+)");
 static DEVICE: Pattern = Pattern::new(r"(?m)^\w+ Device *:[ \t]*(\S.*)");

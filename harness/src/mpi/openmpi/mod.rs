@@ -40,7 +40,7 @@ pub(super) static FAMILY: Family = Family {
 const OMPI_INFO: Query = Query {
     name: "ompi_info",
     command: &["ompi_info", "--parsable", "--all"],
-    not_under: Some("HYDRA"),
+    not_under: &["HYDRA"],
 };
 
 /// `prterun (PRRTE) 3.0.6` is left out: that number is not Open MPI's.
