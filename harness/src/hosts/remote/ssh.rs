@@ -5,15 +5,17 @@
 //! may prompt, listen or silence the reason for a failure, and that the master is ours alone.
 
 use std::path::Path;
+use std::pin::pin;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use itertools::Itertools;
 use openssh::Session;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
 use super::LOGIN_TIMEOUT;
@@ -22,6 +24,9 @@ use crate::config::inventory::Ssh;
 
 /// sshd starts to drop connections when ten are logging in, and one jump host may serve them all.
 static LOGINS: Semaphore = Semaphore::const_new(8);
+static LOGINS_DONE: AtomicUsize = AtomicUsize::new(0);
+/// Hosts that do not answer must not keep the others waiting for longer.
+const LONGEST_STANDSTILL: Duration = Duration::from_secs(20);
 
 /// Becomes ssh, and leaves a process that ends it and removes the socket's folder if its input closes
 /// before a line has come. Until it has its session, a master would otherwise outlive a killed harness.
@@ -36,14 +41,13 @@ pub async fn open(ssh: &Ssh) -> Result<Pipes, String> {
         folder.map_err(|error| format!("cannot make a folder for ssh's socket: {error}"))?;
     let socket = folder.path().join("socket");
 
-    let turn = LOGINS.acquire();
-    // A host that does not answer must not keep the others waiting for long.
-    let turn = timeout(Duration::from_secs(20), turn).await;
+    let turn = await_turn().await;
     let mut master =
         start_master(ssh, &socket).await.map_err(|error| format!("cannot run ssh: {error}"))?;
     let tether = master.stdin.take();
     let complaints = tokio::spawn(read_complaints(master.stderr.take()));
     let logged_in = timeout(LOGIN_TIMEOUT, wait_for_login(&mut master, &socket)).await;
+    LOGINS_DONE.fetch_add(usize::from(logged_in == Ok(true)), Ordering::Relaxed);
     drop(turn);
 
     let ending = async move {
@@ -84,6 +88,19 @@ pub async fn open(ssh: &Ssh) -> Result<Pipes, String> {
         ending.await
     });
     Ok(Pipes { input: Box::new(input), output: Box::new(output), events: Box::new(events), ending })
+}
+
+/// Waits for as long as other logins keep succeeding, which with many hosts may be minutes.
+async fn await_turn() -> Option<SemaphorePermit<'static>> {
+    let mut turn = pin!(LOGINS.acquire());
+    loop {
+        let done = LOGINS_DONE.load(Ordering::Relaxed);
+        match timeout(LONGEST_STANDSTILL, &mut turn).await {
+            Ok(turn) => return turn.ok(),
+            Err(_) if LOGINS_DONE.load(Ordering::Relaxed) == done => return None,
+            Err(_) => {}
+        }
+    }
 }
 
 async fn start_master(ssh: &Ssh, socket: &Path) -> std::io::Result<Child> {
