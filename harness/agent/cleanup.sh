@@ -33,7 +33,7 @@ job_processes() {
 }
 
 # Pids are given out in order, so the supervisor of a short job need only look at those since its leader's. This lists
-# them. It lists none if the numbers may have wrapped around, and then every process of the machine is looked at.
+# them. If the numbers may have wrapped around, it leaves both variables empty, and every process is looked at.
 list_recent_processes() {
     harness_recent='' harness_environs=''
     [ -n "${harness_first_pid:-}" ] && read -r now _ </proc/uptime && read -r _ _ _ _ pid </proc/loadavg || return 0

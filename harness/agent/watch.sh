@@ -6,9 +6,7 @@
 watch() {
     read -r started _ </proc/uptime
     seconds=0 quiet=0 failing=0 sizes=
-    # A survey or a build needs less care than an MPI job, and on an emulated host each tick takes a tenth of a second.
     tick=1
-    [ -e "$job/rank.sh" ] || [ "$1" -lt 60 ] || tick=10
     while [ ! -e status ] && LC_ALL=C sleep "$tick" && [ ! -e status ]; do
         # A job whose folder has been deleted could never be found again.
         [ -d "$here" ] || { kill -s KILL "$leader"; return 0; }
@@ -17,6 +15,8 @@ watch() {
         # Under load a tick takes longer.
         seconds=$((seconds + tick))
         [ $((${now%.*} - ${started%.*} - 1)) -le "$seconds" ] || seconds=$((${now%.*} - ${started%.*} - 1))
+        # A survey or a build needs less care than an MPI job, and on an emulated host each tick takes a tenth of a second.
+        if [ -e "$job/rank.sh" ] || [ $(($1 - seconds)) -lt 10 ]; then tick=1; else tick=10; fi
         watch_output "$2"
         # A child that a rank left behind may hold the launcher's pipes open.
         ! have_all_ended || kill_processes rank
@@ -46,8 +46,8 @@ have_all_ended() {
     done
 }
 
-# Counts the seconds since anything was printed. The middle of a very large output is freed as it comes, since only its
-# head and tail will be read.
+# Counts the ticks since anything was printed, which for an MPI job are seconds. The middle of a very large output is freed
+# as it comes, since only its head and tail will be read.
 watch_output() {
     before=$sizes
     sizes=$(ls -ln output rank-*/stdout rank-*/stderr)

@@ -52,9 +52,9 @@ impl CaseSummary {
         Self {
             checksums: libraries.iter().filter_map(|library| library.sha256.clone()).collect(),
             family: facts.map(|install| install.build.family.clone()),
-            hardware: nodes.filter(|nodes| !nodes.is_empty()).map(|nodes| {
-                nodes.into_iter().map(HostFacts::hardware).sorted().dedup().join(" and ")
-            }),
+            hardware: nodes
+                .filter(|nodes| !nodes.is_empty())
+                .map(|nodes| nodes.into_iter().map(hardware).sorted().dedup().join(" and ")),
             symptoms: Symptoms::of(&case, facts.map(AsRef::as_ref)),
             has_measurements: !case.measurements.is_empty(),
             why_untimed: case.why_untimed(),
@@ -81,4 +81,11 @@ impl CaseSummary {
     pub fn finished(&self) -> bool {
         matches!(self.verdict, Verdict::Passed | Verdict::Regressed)
     }
+}
+
+/// A machine that does not name its processor matches no other machine.
+fn hardware(host: &HostFacts) -> String {
+    let unnamed = || format!("an unnamed processor of {}", host.node);
+    let processor = host.processor.clone().unwrap_or_else(unnamed);
+    format!("{} x {processor} ({})", host.processors, host.machine)
 }

@@ -278,8 +278,7 @@ impl Recording {
         // On resuming, a host that is down now must not erase what was known of it.
         let hosts = sessions.iter().flat_map(|session| &session.facts);
         let hosts = hosts.filter(|host| self.undone.is_none() || host.error.is_none());
-        let mut hosts = hosts.map(|host| mask.host(host)).collect::<Vec<_>>();
-        hosts.iter_mut().for_each(|host| host.installs.retain(|install| !install.is_unused));
+        let hosts = hosts.map(|host| mask.host(host).into_stored()).collect::<Vec<_>>();
         journal.append(hosts.iter().map(Entry::Host))?;
         for batch in cases.chunks(1000) {
             let results = batch.iter().map(|case| self.planned(case, mask));

@@ -51,6 +51,9 @@ pub struct HostFacts {
     pub knem: Option<String>,
     pub boot_id: Option<String>,
     pub installs: Vec<Arc<InstallFacts>>,
+    /// In a stored run, the names of its declared installs that no case used, and that were not surveyed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unused_installs: Vec<String>,
     /// The builds of benchmarks that it has been asked for, by their key in its cache.
     #[serde(skip)]
     pub benchmark_builds: HashMap<String, BenchmarkBuild>,
@@ -103,16 +106,18 @@ impl HostFacts {
         self.tools.iter().any(|tool| tool == name)
     }
 
-    /// What its timings depend on. A machine that does not name its processor matches no other machine.
-    pub fn hardware(&self) -> String {
-        let unnamed = || format!("an unnamed processor of {}", self.node);
-        let processor = self.processor.clone().unwrap_or_else(unnamed);
-        format!("{} x {processor} ({})", self.processors, self.machine)
+    /// Keeps only the names of the installs that were not surveyed.
+    pub fn into_stored(mut self) -> Self {
+        let unused = self.installs.extract_if(.., |install| install.is_unused);
+        self.unused_installs = unused.map(|install| install.name.clone()).collect();
+        self
     }
 
     /// As a user would name it, in any letter case.
     pub fn has_install_named(&self, name: &str) -> bool {
-        self.installs.iter().any(|install| install.name.eq_ignore_ascii_case(name))
+        let mut names =
+            self.installs.iter().map(|install| &install.name).chain(&self.unused_installs);
+        names.any(|own| own.eq_ignore_ascii_case(name))
     }
 
     pub fn install(&self, name: &str) -> Option<&Arc<InstallFacts>> {

@@ -23,7 +23,7 @@ pub struct InstallFacts {
     /// Its launcher was found, not declared, and turned out to be no known MPI's.
     #[serde(skip)]
     pub is_something_else: bool,
-    /// No case can use it, so it was not surveyed, and a run does not store it.
+    /// No case can use it, so it was not surveyed, and a run stores only its name.
     #[serde(skip)]
     pub is_unused: bool,
     pub emulated: bool,

@@ -56,6 +56,8 @@ fn same_install<'a>(
         let found = install.program_at(work.executable.path()?)?;
         Some(found.checksum.clone())
     };
+    // Within one cluster, two processors that have no name are taken to be alike.
+    let hardware = |it: &HostFacts| (it.machine.clone(), it.processor.clone(), it.processors);
     let is_copied = matches!(*work.executable, Executable::Built { .. });
     let differences = [
         ("architecture", own.target != wanted.target),
@@ -64,7 +66,7 @@ fn same_install<'a>(
         ("emulator", own.entry.emulator != wanted.entry.emulator),
         ("program", !is_copied && checksum(own) != checksum(wanted)),
         ("work directory", host.workdir != planned.workdir),
-        ("processors", work.timed && host.hardware() != planned.hardware()),
+        ("processors", work.timed && hardware(host) != hardware(planned)),
     ];
     match differences.iter().find(|(_, differs)| *differs) {
         Some((what, _)) => Err(format!("{name} and {} differ in the {what}", planned.name)),

@@ -66,8 +66,10 @@ pub fn unused_installs(
 
 /// Only a survey can tell an install's family, so a family's name stands for all, unless an install has that name.
 fn may_stand_for(wanted: &str, install: &str, all: &[&str]) -> bool {
-    let is_a_name = all.iter().any(|name| name.eq_ignore_ascii_case(wanted));
-    names_install(wanted, install) || (!is_a_name && mpi::family_named(wanted).is_some())
+    let is_a_name = |family: &str| {
+        family.eq_ignore_ascii_case(wanted) && all.iter().any(|it| it.eq_ignore_ascii_case(family))
+    };
+    names_install(wanted, install) || mpi::family_named(wanted).is_some_and(|it| !is_a_name(it))
 }
 
 /// Whether one install's cases depend on what the others are: a base, a twin of the other word size, or the

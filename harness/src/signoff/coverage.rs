@@ -125,14 +125,14 @@ impl Coverage<'_> {
             Some(_) => case.doubt_about_timing().map(in_doubt),
         };
         let rival = if block.compared { case.compared_with.as_ref() } else { None };
-        let yardstick = || self.build.why_not_compared(rival?);
+        let not_compared = || self.build.why_not_compared(rival?);
         let builder = || {
             let builder = case.other_builder()?;
             let is_asked_for = block.axes.iter().any(|axis| axis.key == "built_with");
             (!is_asked_for).then(|| format!("passed only as {builder} built it"))
         };
         let why = self.build.why_no_pass(case).or_else(builder);
-        why.or_else(weakness).or_else(timing).or_else(yardstick)
+        why.or_else(weakness).or_else(timing).or_else(not_compared)
     }
 
     fn instead(&self, cases: &[Occurrence], block: &Block) -> String {

@@ -56,11 +56,11 @@ pub struct Decision {
     /// Failures that the base has too, where the policy accepts those.
     pub inherited: Vec<Reason>,
     /// Passes whose test failed with the last release.
-    pub fixed: Vec<Finding>,
+    pub fixed: Vec<NotableCase>,
     /// The cases that check the ABI, or that run a program which another install built.
-    pub abi: Vec<Finding>,
+    pub abi: Vec<NotableCase>,
     /// The benchmarks.
-    pub speed: Vec<Finding>,
+    pub speed: Vec<NotableCase>,
     /// Facts that did not affect the decision, but that a reader should know.
     pub notes: Vec<String>,
     pub cells: Vec<Cell>,
@@ -81,7 +81,7 @@ pub struct Reason {
 
 /// One of the candidate's cases that a reader of the decision should see.
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct NotableCase {
     /// One line for a person.
     pub text: String,
     pub run: Utf8PathBuf,
@@ -130,7 +130,7 @@ pub fn decide(policy: &Policy, runs: &[GivenRun]) -> Decision {
     reasons.sort_by_key(|reason| reason.kind);
     let (libraries, notes) = (build.libraries(), notes(&build, runs));
     let those = |is: fn(&Observation) -> bool| {
-        own.iter().filter(|(_, case)| is(case)).map(|it| Finding::new(*it, None)).collect()
+        own.iter().filter(|(_, case)| is(case)).map(|it| NotableCase::new(*it, None)).collect()
     };
     Decision {
         go: reasons.is_empty(),
@@ -152,7 +152,11 @@ pub fn decide(policy: &Policy, runs: &[GivenRun]) -> Decision {
 }
 
 /// A test that still fails in some run or on some host is not fixed.
-fn fixes<'a>(own: &[Occurrence<'a>], build: &ReleaseBuild, last: &LastRelease<'a>) -> Vec<Finding> {
+fn fixes<'a>(
+    own: &[Occurrence<'a>],
+    build: &ReleaseBuild,
+    last: &LastRelease<'a>,
+) -> Vec<NotableCase> {
     let failing: HashSet<_> =
         own.iter().filter(|it| it.1.has_failed()).map(|it| it.1.test()).collect();
     let passes = own
@@ -160,7 +164,7 @@ fn fixes<'a>(own: &[Occurrence<'a>], build: &ReleaseBuild, last: &LastRelease<'a
         .filter(|(_, case)| build.why_no_pass(case).is_none() && !failing.contains(&case.test()));
     let fixed = passes.filter_map(|it| Some((*it, last.before_pass(it.1)?)));
     let fixed = fixed.unique_by(|((_, case), _)| case.test());
-    fixed.map(|(case, before)| Finding::new(case, Some(before))).collect()
+    fixed.map(|(case, before)| NotableCase::new(case, Some(before))).collect()
 }
 
 fn each_case(runs: &[GivenRun]) -> impl Iterator<Item = Occurrence<'_>> {
@@ -239,7 +243,7 @@ impl fmt::Display for ReasonKind {
     }
 }
 
-impl Finding {
+impl NotableCase {
     fn new((run, case): Occurrence, base: Option<Earlier>) -> Self {
         let text = match &base {
             Some(base) => format!("{} passes; with the last release: {}", case.title, base.reason),

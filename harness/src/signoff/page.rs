@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::description::BuildDescription;
 use super::last_release::{Earlier, EarlierResult};
 use super::render::{Record, heading};
-use super::{Cell, CellState, Decision, Finding, Reason, ReasonKind};
+use super::{Cell, CellState, Decision, NotableCase, Reason, ReasonKind};
 use crate::config::policy::Port;
 use crate::model::{PerfOutcome, Verdict};
 use crate::report::html::{self, Bounded, link, numbers};
@@ -167,7 +167,7 @@ impl<'a> Page<'a> {
         Some((&case.title, format!("{}{file}", self.folder_of(Some(run))?)))
     }
 
-    fn rows(&'a self, all: &'a [Finding]) -> Bounded<Row<'a>> {
+    fn rows(&'a self, all: &'a [NotableCase]) -> Bounded<Row<'a>> {
         let rows = all.iter().filter_map(|it| self.row(&it.run, &it.case, None));
         let rows = rows.sorted_by_key(|row| row.verdict == Verdict::Passed);
         Bounded::new(rows.take(MOST_ROWS).collect(), all.len())
@@ -182,7 +182,7 @@ impl<'a> Page<'a> {
         }))
     }
 
-    fn fixes(&'a self, fixed: &'a [Finding]) -> Bugs<'a> {
+    fn fixes(&'a self, fixed: &'a [NotableCase]) -> Bugs<'a> {
         Bugs::of(fixed.iter().filter_map(|fix| {
             let base = fix.base.as_ref()?;
             let whole = self.record.case(Some(&base.run), Some(&base.case));

@@ -27,6 +27,19 @@ fn sign_off(lab: &Lab, policy: &str, runs: &[&str]) -> Value {
 }
 
 #[apply(test!)]
+fn an_install_that_was_not_surveyed_is_not_replaced_by_another_of_its_family() {
+    let lab = Lab::empty();
+    let installs = json!({"mpich": install("mpich"), "old": install("mpich")});
+    lab.inventory(json!({"here": lab.local_host("here", installs)}));
+    let run = lab.run("matrix: {program: startup, mpi: old}");
+    let is_a_go = |name: &str| {
+        let policy = format!("candidate: {name}\nrequire: {{program: startup}}\n");
+        sign_off(&lab, &policy, &[run.folder.as_str()])["go"] == true
+    };
+    assert_eq!((is_a_go("old"), is_a_go("mpich")), (true, false));
+}
+
+#[apply(test!)]
 fn shards_of_three_ports_are_signed_off_by_checksum() {
     let (i386, s390x) = (install("mpich-i386"), install("mpich-s390x"));
     let lab = Lab::empty();

@@ -108,6 +108,7 @@ fn only_the_installs_that_a_case_can_use_are_surveyed() {
     let run = lab.run(with("mpi: old"));
     assert_case(run.case(&[]), "passed", &[]);
     assert_eq!(run.json["hosts"][0]["installs"].as_array().unwrap().len(), 1);
+    assert_eq!(run.json["hosts"][0]["unused_installs"], json!(["new", "next"]));
 
     // Any other install may be the one that can build for an install without a compiler.
     let launcher = crate::architectures::script(&lab, "bare/mpiexec", "exec mpiexec.mpich \"$@\"");

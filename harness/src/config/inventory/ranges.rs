@@ -7,8 +7,6 @@ use regex::regex;
 
 use crate::model::MOST_HOSTS;
 
-/// The most hosts under `hosts`, and in any one range or hostfile.
-
 /// Text that stands for one name, or for several if it has a range or a comma.
 pub struct Pattern<'a>(Vec<Item<'a>>);
 

@@ -77,7 +77,7 @@ impl Selector {
         pairs.map(|(key, wanted)| Self([(key.clone(), vec![wanted.clone()])].into()))
     }
 
-    /// None if it allows every value.
+    /// Empty if it allows every value.
     pub fn values_of(&self, key: &str) -> Vec<String> {
         self.0.get(key).into_iter().flatten().map(Wanted::to_string).collect()
     }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::process::{self, Process};
 use super::state::{
-    CrashReport, Job, MOST_REPORTS, ParseState, Reporter, Role, Uncertainty, fill, is_clean_up,
-    may_share_a_test,
+    CrashReport, LoggedJob, MOST_REPORTS, ParseState, Reporter, Role, Uncertainty, fill,
+    is_clean_up, may_share_a_test,
 };
 use super::{FailedJob, Kind, Triage, job_cause};
 use crate::diagnosis::{culprit, hint, reason, signal};
@@ -14,7 +14,7 @@ use crate::model::{Arch, Failure, FailureKind, Phase};
 const MOST_EFFECTS: usize = 4;
 
 /// `state` has what holds for the whole log.
-pub fn conclude(mut job: Job, state: &ParseState) -> Triage {
+pub fn conclude(mut job: LoggedJob, state: &ParseState) -> Triage {
     if !state.is_of_a_run {
         job.failures.extend(job_cause::separate_jobs(&job.reports));
     }

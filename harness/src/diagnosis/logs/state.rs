@@ -54,7 +54,7 @@ pub type Quota = (Reporter, bool);
 
 /// What a log says of one job.
 #[derive(Default)]
-pub struct Job {
+pub struct LoggedJob {
     pub reports: Vec<CrashReport>,
     /// How many processes each reporter has described, kept or not.
     pub counts: HashMap<Quota, usize>,
@@ -193,7 +193,7 @@ impl ParseState {
     }
 
     /// Takes out all that was said at these places.
-    pub fn take_job(&mut self, is_its: impl Fn(Place) -> bool) -> Job {
+    pub fn take_job(&mut self, is_its: impl Fn(Place) -> bool) -> LoggedJob {
         self.count_latest();
         let mut reports: Vec<_> =
             self.reports.extract_if(.., |report| is_its(report.place)).collect();
@@ -206,7 +206,7 @@ impl ParseState {
         }
         reports.retain(|report| !report.is_surplus);
         self.lone_ranks.retain(|(_, place)| !is_its(*place));
-        Job {
+        LoggedJob {
             reports,
             counts,
             failures: self.job_failures.extract_if(.., |failure| is_its(failure.place)).collect(),

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::event::{Event, Level, Outcome, Step, Verdict};
 use super::prefix::Place;
-use super::state::{Case, Job, ParseState, Reporter, Role, fill, same_test};
+use super::state::{Case, LoggedJob, ParseState, Reporter, Role, fill, same_test};
 use crate::diagnosis::reason;
 
 /// The most tests, and the most cases of one job, that are kept. Any more are only counted.
@@ -38,7 +38,7 @@ pub struct Test {
     pub since: u64,
     /// Its first result, or else the end of its output.
     pub place: Place,
-    pub job: Job,
+    pub job: LoggedJob,
 }
 
 /// The output of one test, as it is being read.
@@ -210,7 +210,7 @@ impl Suite {
         let own = slot.take_if(is_its_own);
         if own.as_ref().is_some_and(|own| own.is_judged() && outcome.output_follows && !is_outer) {
             // One more line about a test whose output is being shown. That output goes on.
-            self.keep(outcome, 0, place, Job::default(), state);
+            self.keep(outcome, 0, place, LoggedJob::default(), state);
             self.open = own;
             return;
         }
@@ -283,12 +283,12 @@ impl Suite {
         mut outcome: Outcome,
         since: u64,
         place: Place,
-        mut job: Job,
+        mut job: LoggedJob,
         state: &mut ParseState,
     ) {
         let name = outcome.name.clone().unwrap_or_default();
         if outcome.verdict == Verdict::Accepted {
-            excuse(&name, &mut job, state);
+            demote_to_warnings(&name, &mut job, state);
             (outcome.status, outcome.signal, outcome.signal_number) = (None, None, None);
         }
         if outcome.verdict <= Verdict::Accepted && job.is_empty() {
@@ -302,7 +302,7 @@ impl Suite {
                     outcome: outcome.clone(),
                     since,
                     place,
-                    job: Job::default(),
+                    job: LoggedJob::default(),
                 });
                 self.tests.len() - 1
             }
@@ -328,7 +328,7 @@ impl Section {
     }
 }
 
-impl Job {
+impl LoggedJob {
     fn is_empty(&self) -> bool {
         self.reports.is_empty() && self.failures.is_empty() && self.failed_cases.is_empty()
     }
@@ -363,7 +363,7 @@ fn numbers_running(state: &ParseState, except: Option<u32>) -> Vec<u32> {
 
 /// A test that passes may have provoked its abort, so that becomes a warning. No test means to have a sanitizer's
 /// finding, or to run as separate jobs.
-fn excuse(name: &str, job: &mut Job, state: &mut ParseState) {
+fn demote_to_warnings(name: &str, job: &mut LoggedJob, state: &mut ParseState) {
     let report = job
         .reports
         .extract_if(.., |report| report.reporter != Reporter::Sanitizer)

@@ -6,7 +6,7 @@ use super::event::{Level, Outcome, Step, Verdict};
 use super::formats::TIMED_OUT;
 use super::prefix::Place;
 use super::state::{
-    CrashReport, Job, JobFailure, ParseState, Reporter, Role, Uncertainty, fill, is_clean_up,
+    CrashReport, JobFailure, LoggedJob, ParseState, Reporter, Role, Uncertainty, fill, is_clean_up,
     same_test,
 };
 use super::suite::{Suite, Test};
@@ -99,7 +99,7 @@ fn join(mut first: Triage, mut next: Triage) -> Triage {
     first
 }
 
-fn first_line(job: &Job) -> Option<u64> {
+fn first_line(job: &LoggedJob) -> Option<u64> {
     let reports = job.reports.iter().map(|report| report.place);
     let cases = job.failed_cases.iter().map(|case| case.place);
     reports
@@ -110,7 +110,12 @@ fn first_line(job: &Job) -> Option<u64> {
 }
 
 /// What stands in no test's output. Where a test has failed, mere exits and kills are the end of that test.
-fn of_rest(job: Job, step: Option<&Step>, has_tests: bool, state: &ParseState) -> Option<Part> {
+fn of_rest(
+    job: LoggedJob,
+    step: Option<&Step>,
+    has_tests: bool,
+    state: &ParseState,
+) -> Option<Part> {
     let only_supervisors = job.reports.iter().all(|report| report.reporter >= Reporter::Supervisor)
         && job.failures.is_empty()
         && job.failed_cases.is_empty();
@@ -195,7 +200,7 @@ fn nested_name(test: &str, case: Option<&str>) -> String {
 }
 
 /// The runner is one more reporter, which knows only how the test's command ended.
-fn add_result(job: &mut Job, name: &str, outcome: &Outcome, place: Place) {
+fn add_result(job: &mut LoggedJob, name: &str, outcome: &Outcome, place: Place) {
     if outcome.verdict == Verdict::TimedOut {
         let message = outcome.message.clone().unwrap_or_else(|| format!("{name} timed out"));
         let (kind, role) = (Kind::Timeout, Role::Plain);

@@ -64,7 +64,7 @@ fn ran_to_its_end(attempt: &AttemptEvidence) -> bool {
 
 /// Whether the verdict rests on what the job printed.
 fn has_finished(attempt: &AttemptEvidence) -> bool {
-    !never_began(attempt) && (ran_to_its_end(attempt) || rules::excuse_the_ranks(attempt))
+    !never_began(attempt) && (ran_to_its_end(attempt) || rules::waive_rank_checks(attempt))
 }
 
 fn all_reached(attempt: &AttemptEvidence, phase: Phase) -> bool {
@@ -125,7 +125,7 @@ fn declined(attempt: &AttemptEvidence) -> Option<Judgement> {
 
 fn failed_ranks(attempt: &AttemptEvidence) -> Option<Judgement> {
     let first = attempt.failures.first()?;
-    if declined(attempt).is_some() || rules::excuse_the_ranks(attempt) {
+    if declined(attempt).is_some() || rules::waive_rank_checks(attempt) {
         return None;
     }
     let by_signal =
@@ -283,7 +283,7 @@ fn unexpected_output(attempt: &AttemptEvidence) -> Option<Judgement> {
         kind => kind == FailureKind::WrongData,
     });
     let is_due = (ran_to_its_end(attempt) || has_worked) && !says_so_itself;
-    if never_began(attempt) || !(is_due || rules::excuse_the_ranks(attempt)) {
+    if never_began(attempt) || !(is_due || rules::waive_rank_checks(attempt)) {
         return None;
     }
     failed("unexpected_output", format!("the output does not match `{expect}`"))

@@ -177,7 +177,7 @@ fn unshared_file(attempt: &AttemptEvidence) -> Option<String> {
 }
 
 fn passed(attempt: &AttemptEvidence) -> Judgement {
-    let mut shown = vec![match rules::excuse_the_ranks(attempt) {
+    let mut shown = vec![match rules::waive_rank_checks(attempt) {
         true => format!("as the suite allows, {}", reason::of_failures(attempt.failures)),
         false => format!("{} exited 0", counted(attempt.ranks as usize, "rank")),
     }];

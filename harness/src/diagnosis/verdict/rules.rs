@@ -42,7 +42,7 @@ fn in_force<'a>(attempt: &AttemptEvidence<'a>) -> Option<&'a TestRules> {
 }
 
 /// Whether some ranks failed, and the rules do not hold that against the test.
-pub(super) fn excuse_the_ranks(attempt: &AttemptEvidence) -> bool {
+pub(super) fn waive_rank_checks(attempt: &AttemptEvidence) -> bool {
     !attempt.failures.is_empty()
         && in_force(attempt).is_some_and(|rules| rules.must_fail || !rules.pass_patterns.is_empty())
 }

@@ -137,7 +137,7 @@ impl<'a> Builds<'a> {
             return Ok(());
         }
         let _turn = self.slots.for_build(recipe.host).await;
-        make(host, recipe, rebuild).await
+        Box::pin(make(host, recipe, rebuild)).await
     }
 }
 

@@ -1,4 +1,6 @@
 //! One case: its attempts, and what is done when a host is lost in the middle of one.
+//!
+//! The larger steps are boxed, so that the thousands of cases which wait for a slot on many hosts stay small.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -91,7 +93,7 @@ impl<'a> CaseRun<'a> {
             result = perf_checks.apply(case, self.result());
         }
         if result.not_in_install {
-            let loss = perf_checks.bindings.loss(self.runner, case, &result.reason).await;
+            let loss = Box::pin(perf_checks.bindings.loss(self.runner, case, &result.reason)).await;
             result = result.with_checks(loss);
         }
         result.pending = result.verdict == Verdict::Error && self.lost_allocation().await.is_some();
@@ -115,7 +117,7 @@ impl<'a> CaseRun<'a> {
 
     /// Recovers from an interruption, or else ends the series with an error.
     pub async fn go_on_after(&mut self, interruption: Interruption) {
-        if let Err(error) = self.recover(interruption).await {
+        if let Err(error) = Box::pin(self.recover(interruption)).await {
             self.series.add(self.result_of(&error));
             self.series.is_given_up = true;
         }
@@ -157,7 +159,7 @@ impl<'a> CaseRun<'a> {
     pub async fn get_ready(&mut self) -> Result<ReadyHosts, Interruption> {
         let before_the_job = |error| Interruption { error, job: None };
         let connections = self.connections().await.map_err(|error| before_the_job(error.into()))?;
-        self.account_for_cut_off(&connections).await.map_err(before_the_job)?;
+        Box::pin(self.account_for_cut_off(&connections)).await.map_err(before_the_job)?;
         let mut shim = self.provide().await;
         if let Err(AttemptError::Remote(remote::Error::Refused(_))) = shim {
             // Another case may have filled the disk.
@@ -175,7 +177,7 @@ impl<'a> CaseRun<'a> {
             (&self.case.in_suite, &*self.work.executable)
         {
             let turn = locks.named(format!("make {} {}", recipe.host, recipe.key));
-            builds.provide_test(self.work, suite, &turn).await?;
+            Box::pin(builds.provide_test(self.work, suite, &turn)).await?;
         }
         Ok(shim)
     }
@@ -191,12 +193,12 @@ impl<'a> CaseRun<'a> {
         let attempt = self.next_attempt(shim.as_deref(), turn);
         let mut id = opened.take().unwrap_or_else(Job::fresh_id);
         let mut disk = self.runner.slots.for_files(self.work, false).await;
-        let mut outcome = self.carry_out(&attempt, connections, &id, listener).await;
+        let mut outcome = Box::pin(self.carry_out(&attempt, connections, &id, listener)).await;
         if let Err(AttemptError::NotStarted(_)) = outcome {
             // Another case may have filled the disk.
             drop(disk);
             (disk, id) = (self.make_room(connections).await, Job::fresh_id());
-            outcome = self.carry_out(&attempt, connections, &id, listener).await;
+            outcome = Box::pin(self.carry_out(&attempt, connections, &id, listener)).await;
         }
         if let Err(AttemptError::NotStarted(why)) = &mut outcome
             && let Some(full) = attempt.full_disk(connections.iter().map(Arc::as_ref)).await

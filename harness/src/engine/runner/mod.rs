@@ -264,7 +264,9 @@ impl<'a> Runner<'a> {
             let mut runs =
                 placed.iter().filter_map(|case| Some(CaseRun::new(self, case, case.work()?)));
             match (runs.next(), runs.next()) {
-                (Some(run), Some(base)) => Pairs::new(self, base, run).run(listener).await,
+                (Some(run), Some(base)) => {
+                    Box::pin(Pairs::new(self, base, run).run(listener)).await
+                }
                 (Some(run), None) => run.run(listener).await,
                 (None, _) => {}
             }

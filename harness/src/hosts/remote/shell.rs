@@ -168,7 +168,8 @@ async fn converse(
 
 /// Passes each event to its job. Returns the last line that was not an event.
 async fn dispatch_events(events: Box<dyn AsyncRead + Send + Unpin>, shared: Arc<Shared>) -> String {
-    let (mut events, mut bytes, mut stray) = (BufReader::new(events), Vec::new(), String::new());
+    let (mut events, mut bytes, mut stray) =
+        (BufReader::with_capacity(1024, events), Vec::new(), String::new());
     while let Ok(1..) = (&mut events).take(1024).read_until(b'\n', &mut bytes).await {
         let line = String::from_utf8_lossy(&bytes);
         match line.split_whitespace().collect_vec()[..] {

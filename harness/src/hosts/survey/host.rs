@@ -71,7 +71,7 @@ async fn of_install(
         Some(facts) => Ok(facts),
         None if wants.unused_installs.contains(&entry.name) => Ok(InstallFacts {
             name: entry.name.clone(),
-            error: Some("it was not surveyed, since no case was to use it".into()),
+            error: Some("it was not surveyed, since no case uses it".into()),
             is_unused: true,
             entry,
             ..InstallFacts::default()
