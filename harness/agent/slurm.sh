@@ -1,20 +1,29 @@
 # shellcheck shell=sh disable=SC2154 # `id` and `here` are set in jobs.sh
 # One Slurm allocation, held by a job on the login host. Discarding that job releases it.
 
-# allocate_in_slurm NODES PARTITION PATTERN SALLOC_ARGUMENTS...: as many of NODES as the partition has. The
-# pattern chooses the variables that make the grant.
+# allocate_in_slurm COUNT NAMES PARTITION PATTERN SALLOC_ARGUMENTS...: as many of COUNT nodes as the partition has. NAMES
+# has one on each line. The pattern chooses the variables that make the grant.
 allocate_in_slurm() {
-    wanted=$1 partition=${2:-${SALLOC_PARTITION:-}} granted=$3
-    shift 3
+    wanted=$1 named=$2 partition=${3:-${SALLOC_PARTITION:-}} granted=$4
+    shift 4
     forget_slurm
     echo "forget_slurm; scancel --user=$(id -u) --name=harness-$id" >"$here/epilog"
-    there=$(sinfo --noheader --Node ${partition:+"--partition=$partition"} --format='%N %P' |
-        if [ -n "$partition" ]; then cat; else grep '\*$'; fi | cut -d ' ' -f 1 | sort -u | wc -l)
+    there=$(list_slurm_nodes | wc -l)
     [ "$there" -eq 0 ] || [ "$wanted" -le "$there" ] || wanted=$there
+    # A job that asks for a node which is down or drained would stay in the queue.
+    [ -z "$named" ] || named=$(list_slurm_nodes '^(idle|alloc|mix|comp|plnd)[~#]?$' | grep -x -F -e "$named" |
+        head -n "$wanted" | tr '\n' ,)
+    [ -z "$named" ] || set -- "--nodelist=${named%,}" "$@"
     # shellcheck disable=SC2016 # for the shell inside the allocation
     exec salloc --nodes="$wanted" --exclusive ${partition:+"--partition=$partition"} "$@" --job-name="harness-$id" \
         sh -c 'cd "$0" && scontrol show hostnames "$SLURM_JOB_NODELIST" >nodes && env | grep -E "$1" >granting &&
             mv granting granted && exec sleep 2147483647' "$here" "$granted"
+}
+
+# list_slurm_nodes [PATTERN]: those of `partition`, or else of the default one, whose state matches the pattern.
+list_slurm_nodes() {
+    sinfo --noheader --Node ${partition:+"--partition=$partition"} --format='%N %t %P' |
+        awk -v "state=${1:-.}" -v "is_named=${partition:+1}" '$2 ~ state && (is_named || /[*]$/) { print $1 }' | sort -u
 }
 
 # reply_slurm_state SLURM_JOB_ID: Slurm reports why a job ended only once its processes are gone.

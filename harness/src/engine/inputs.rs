@@ -57,8 +57,13 @@ impl CheckedInputs {
         scenarios.iter().try_for_each(|scenario| plan::check_names(scenario, &inventory))?;
 
         let widest = scenarios.iter().flat_map(|scenario| &scenario.matrix.nodes).copied().max();
-        let inventory =
-            inventory.with_batch_nodes(widest.unwrap_or(1)).map_err(|why| anyhow!(why))?;
+        let named = u32::try_from(inputs.wanted_nodes.nodes.len())?;
+        let mut inventory = inventory
+            .with_batch_nodes(widest.unwrap_or(1).max(named))
+            .map_err(|why| anyhow!(why))?;
+        for batch in inventory.clusters.iter_mut().flat_map(|cluster| &mut cluster.batch) {
+            batch.wanted = inputs.wanted_nodes.all();
+        }
 
         let selector = |flag: &str, filters: &[Filter]| {
             let mut selector = Selector::default();

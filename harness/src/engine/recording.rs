@@ -17,6 +17,7 @@ use super::inputs::CheckedInputs;
 use super::runner::{self, AttemptLog, CaseEvent, PerfChecks, Runner};
 use super::{Event, Listener, builds, closing};
 use crate::compare::baseline::Baseline;
+use crate::config::scenario::NODE_GROUP;
 use crate::diagnosis::signature;
 use crate::diagnosis::verdict::Judgement;
 use crate::hosts::survey::{BuildMode, HostSession};
@@ -127,13 +128,22 @@ impl Recording {
     pub fn resumed(folder: &Utf8Path, jobs: Option<NonZeroU32>) -> Result<Self> {
         let (journal, run) = Journal::reopen(folder)?;
         let (undone, settled): (Vec<_>, Vec<_>) = run.outcomes().partition(|(_, it)| it.pending);
+        // With `every_node`, the cases that are left must test the nodes that are left, whatever is granted now.
+        let mut inputs = run.inputs();
+        for (id, _) in &undone {
+            let case = run
+                .case(id)?
+                .filter(|it| it.params.contains_key(NODE_GROUP) && !it.hosts.is_empty());
+            inputs.wanted_nodes.failed_on.extend(case.map(|case| (case.id, case.hosts)));
+        }
         Ok(Self {
-            checked: CheckedInputs::load(&run.inputs())?,
+            checked: CheckedInputs::load(&inputs)?,
             folder: folder.to_owned(),
             journal: RefCell::new(journal),
             // A release that entered no attempts has left its records of them on the first nodes.
             options: runner::Options {
                 spreads: run.has_attempts || !run.was_planned,
+                wanted_nodes: inputs.wanted_nodes,
                 ..options(&run.header, jobs, true)
             },
             baseline: Baseline::of(&run)?,
@@ -247,6 +257,14 @@ impl Recording {
         let mut result = case.result();
         if result.verdict.is_failure() {
             result.signature.get_or_insert_with(|| signature::of_job("plan"));
+        }
+        let wanted = self.options.wanted_nodes.of([&case.id].into_iter());
+        let has_a_choice = case.work().is_some_and(|work| work.alternatives.is_some());
+        match case.scenario.place.every_node {
+            true if !wanted.is_empty() => result.hosts = wanted.to_vec(),
+            // Its nodes are chosen when its turn comes.
+            false if has_a_choice => result.hosts.clear(),
+            _ => {}
         }
         let uncleared = self.uncleared.get(&case.id);
         if uncleared.is_some() && result.verdict == Verdict::Skipped {

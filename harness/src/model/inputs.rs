@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -73,7 +74,7 @@ pub struct WantedNodes {
     /// From `--nodes`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<String>,
-    /// With `--failed`, by the case's id: the nodes on which it failed.
+    /// With `--failed`, by the case's id: the nodes on which it failed. A resumed run adds those of `every_node`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failed_on: BTreeMap<String, Vec<String>>,
 }
@@ -85,6 +86,12 @@ impl WantedNodes {
             Some(nodes) if self.nodes.is_empty() => nodes,
             _ => &self.nodes,
         }
+    }
+
+    /// Those that a scheduler is to be asked for.
+    pub fn all(&self) -> Vec<String> {
+        let of_cases = self.failed_on.values().flatten().filter(|_| self.nodes.is_empty());
+        self.nodes.iter().chain(of_cases).unique().cloned().collect()
     }
 }
 
@@ -149,10 +156,19 @@ impl Inputs {
             repeat.map(|count| format!(" --repeat {count}")),
             duration.map(|time| format!(" --duration {}s", time.as_secs_f64())),
             until_failure.then(|| " --until-failure".into()),
-            (!hosts.is_empty()).then(|| format!(" --nodes {}", script::quote(&hosts.join(",")))),
+            Some(nodes_flag(hosts)),
         ];
         let flags: String = flags.into_iter().flatten().collect();
         Some(format!("{command} --only id={id}{flags}"))
+    }
+}
+
+/// What sends a [`run_command`] to these nodes. Empty if there are none.
+pub fn nodes_flag(nodes: &[String]) -> String {
+    if nodes.is_empty() {
+        String::new()
+    } else {
+        format!(" --nodes {}", script::quote(&nodes.join(",")))
     }
 }
 

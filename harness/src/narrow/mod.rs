@@ -16,7 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::config::inventory;
 use crate::engine::{CheckedInputs, Listener};
 use crate::hosts::survey::HostSession;
-use crate::model::{Input, Inputs, Revision, Verdict, run_command};
+use crate::model::{Input, Inputs, Revision, Verdict, nodes_flag, run_command};
 use crate::store::Run;
 use render::Narrowing;
 use reproducer::{Reproducer, StoredCase};
@@ -78,6 +78,8 @@ pub async fn narrow(
             reproducer.write(&smallest.job, &smallest.failure, smallest.wait, attempts)?;
         narrowing.command = Some(command);
         publish(&mut narrowing, stored, &draft, &answers.join(&case.id))?;
+        let nodes = reproducer.allocated_nodes(&smallest.job);
+        narrowing.rerun = narrowing.rerun.map(|command| command + &nodes_flag(&nodes));
     }
     Ok(narrowing)
 }

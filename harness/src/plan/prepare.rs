@@ -239,6 +239,10 @@ impl<'a> Cell<'a> {
             Box::new(Alternatives { pool, is_pinned, request: asked })
         });
         let scheduler = place.cluster.and_then(Cluster::scheduler);
+        let of_allocation = (place.group.is_some() && scheduler.is_some()).then(|| {
+            let count = place.pool.len();
+            format!("`every_node` covers only this allocation's nodes, of which there are {count}")
+        });
         let has_few_daemons =
             prepared.nodes.len() > 1 && scheduler.is_some_and(|it| it.counts_remote_commands());
         let work = Box::new(Work {
@@ -248,6 +252,7 @@ impl<'a> Cell<'a> {
                 .chain(invocation.notes.clone())
                 .chain(of_suite)
                 .chain(of_command)
+                .chain(of_allocation)
                 .collect(),
             directory: self.program.directory_for(test).map(|directory| directory.fill(params)),
             workdir: host.workdir.as_str().into(),

@@ -128,10 +128,10 @@ pub trait Queue: Scheduler {
     /// The least number of nodes to ask for.
     fn width(&self) -> u32;
 
-    /// Asks for up to this many nodes, and holds them for as long as it runs. Once it has them it writes
-    /// `$here/nodes`, with a name on each line, and then `$here/granted`, with a `NAME=VALUE` on each
-    /// line. Code that it writes to `$here/epilog` runs when the allocation is to be released.
-    fn allocate(&self, nodes: usize) -> Script;
+    /// Asks for up to this many nodes, with those of `named` that are in service, and holds them for as long as it runs.
+    /// Once it has them it writes `$here/nodes`, with a name on each line, and then `$here/granted`, with a `NAME=VALUE`
+    /// on each line. Code that it writes to `$here/epilog` runs when the allocation is to be released.
+    fn allocate(&self, nodes: usize, named: &[String]) -> Script;
 }
 
 /// The job that this environment belongs to, and its scheduler.

@@ -103,9 +103,9 @@ impl Queue for Slurm {
         self.width.unwrap_or(1)
     }
 
-    fn allocate(&self, nodes: usize) -> Script {
+    fn allocate(&self, nodes: usize, named: &[String]) -> Script {
         let partition = self.partition.clone().unwrap_or_default();
-        let arguments = [nodes.to_string(), partition, GRANTED.into()];
+        let arguments = [nodes.to_string(), named.join("\n"), partition, GRANTED.into()];
         Script::new().call("allocate_in_slurm", arguments.iter().chain(&self.args))
     }
 }

@@ -3,12 +3,13 @@
 use std::fs;
 
 use itertools::Itertools;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::cluster::in_cluster;
 use crate::gate::{Gates, Running};
 use crate::hosts::shell;
-use crate::lab::{Run, assert_case, wait_until};
+use crate::lab::{Run, assert_case, printed, wait_until};
 
 const FOUR: &[&str] = &["n1", "n2", "n3", "n4"];
 
@@ -152,7 +153,51 @@ fn a_fault_on_one_node_of_many_is_found_named_and_looked_for_there_again() {
             assert!(run.printed.contains("--nodes n3"), "{}", run.printed);
         }
         let run = cluster.lab.run_with(&["test.yaml", "--nodes=n9"]);
-        assert!(run.case(&[])["notes"].to_string().contains("could not run on n9"));
+        assert_case(run.case(&[]), "error", &["has to run on n9"]);
+
+        // An allocation of one node has the node that is wanted, unless that is out of service.
+        cluster.use_inventory(&cluster.batch(&["mpich"], json!({})));
+        let failed = cluster.lab.run_with(&["test.yaml", "--nodes=n3"]);
+        let again = ["--failed", failed.folder.as_str()];
+        assert_eq!(nodes_used(&cluster.lab.run_with(&again)), ["n3"]);
+        let narrowed = printed(&cluster.lab.harness(&["narrow", again[1]]).output().unwrap());
+        assert!(narrowed.contains("--nodes n3"), "{narrowed}");
+        cluster.shell("login", "scontrol update nodename=n3 state=drain reason=injected");
+        let notes = cluster.lab.run_with(&again).case(&[])["notes"].to_string();
+        assert!(notes.contains("could not run on n3"), "{notes}");
+    });
+}
+
+#[apply(slow_test!)]
+fn every_node_is_resumed_only_on_the_nodes_that_are_left() {
+    in_cluster(&["--slurm", "--nodes", "3"], |cluster| {
+        cluster.use_inventory(&cluster.batch(&["mpich"], json!({"nodes": 2})));
+        let gates = Gates::new(&cluster.shared);
+        let mut scenario = filling(&gates, &["a"], 1);
+        scenario["where"] = json!({"every_node": true});
+        let running = Running::scenario(&cluster.lab, &scenario, &[]);
+        gates.await_arrivals("a", 4);
+        running.signal(Signal::TERM);
+        assert_eq!(running.wait().status.code(), Some(143));
+        gates.open("a");
+
+        let resumed_with_n2 = |state: &str| {
+            cluster.shell(
+                "login",
+                &format!("scontrol update nodename=n2 state={state} reason=injected"),
+            );
+            cluster.lab.run_with(&["--resume", "results/latest"])
+        };
+        let run = resumed_with_n2("drain");
+        assert_case(run.case(&[("node_group", "2")]), "error", &["has to run on n2"]);
+        let run = resumed_with_n2("resume");
+        assert_eq!(
+            (run.status, nodes_used(&run).join(" ")),
+            (0, "n1 n2".into()),
+            "{}",
+            run.printed
+        );
+        assert!(run.printed.contains("covers only this allocation's nodes"), "{}", run.printed);
     });
 }
 

@@ -95,6 +95,8 @@ pub struct Batch {
     /// An index into [`Inventory::hosts`].
     pub login: usize,
     pub source: NodeSource,
+    /// The nodes that a new allocation is to have, if the scheduler can grant them.
+    pub wanted: Vec<String>,
 }
 
 /// Where an allocation comes from.

@@ -242,14 +242,15 @@ impl<'a> Runner<'a> {
         let placement = match self.place(&both, work, |note| listener(CaseEvent::Note(note))).await
         {
             Ok(placement) => placement,
-            Err(Unplaced { reason, is_pending }) => {
+            Err(Unplaced { reason, hosts, is_pending }) => {
                 for case in both {
                     let mut uncleared = self.attempts.uncleared.get(&case.id).into_iter().flatten();
                     let mut result = CaseResult {
                         reason: reason.clone(),
                         pending: is_pending,
                         cut_off_failure: uncleared.any(AttemptEntry::has_failed),
-                        hosts: Vec::new(),
+                        // A further `--resume` must find them.
+                        hosts: if is_pending { hosts.clone() } else { Vec::new() },
                         ..case.result()
                     };
                     listener(CaseEvent::Finished(case, &mut result));

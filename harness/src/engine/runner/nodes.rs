@@ -43,7 +43,8 @@ pub struct Placement<'a> {
 /// A case must run on certain nodes of its cluster, and cannot.
 pub struct Unplaced {
     pub reason: String,
-    /// They hold the record of its interrupted attempt, so it can be resumed when they are back.
+    pub hosts: Vec<String>,
+    /// It can be resumed when they are back.
     pub is_pending: bool,
 }
 
@@ -86,12 +87,22 @@ impl Runner<'_> {
         if wanted.is_empty() || used.iter().all(|name| wanted.contains(name)) {
             return Ok(placement);
         }
+        let hosts = wanted.to_vec();
         let (wanted, used) = (wanted.join(", "), used.join(", "));
-        // A scheduler may never grant those nodes again.
-        if cluster.batch.is_none() {
-            let reason =
-                format!("it has to run on {wanted}, and {} cannot run it there", cluster.name);
-            return Err(Unplaced { reason, is_pending: cut_off.is_some() });
+        // A scheduler may never grant those nodes again, so a case may go elsewhere unless they are what it tests.
+        let has_a_scheduler = cluster.batch.is_some();
+        if !has_a_scheduler
+            || cases[0].scenario.place.every_node
+            || !self.options.wanted_nodes.nodes.is_empty()
+        {
+            let advice =
+                if has_a_scheduler { " (use a batch job that has those nodes)" } else { "" };
+            let reason = format!(
+                "it has to run on {wanted}, and {} cannot run it there{advice}",
+                cluster.name
+            );
+            let is_pending = cut_off.is_some() || self.options.resumed;
+            return Err(Unplaced { reason, hosts, is_pending });
         }
         if placement.cases.is_empty() {
             placement.cases.extend(cases.iter().copied().cloned());
@@ -99,7 +110,7 @@ impl Runner<'_> {
         for case in &mut placement.cases {
             if let Readiness::Runnable(work) = &mut case.readiness {
                 work.notes.push(format!(
-                    "it could not run on {wanted} as it was meant to, and ran on {used}"
+                    "it ran on {used}, because it could not run on {wanted} in this allocation"
                 ));
             }
         }

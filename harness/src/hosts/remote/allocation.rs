@@ -43,9 +43,10 @@ impl Allocation {
         login: Arc<Connection>,
         scheduler: Arc<dyn Queue>,
         nodes: usize,
+        named: &[String],
     ) -> Result<Self, Error> {
         let mut job = Job::fresh(&login);
-        job.start(Script::new(), &scheduler.allocate(nodes), HOLD_LIMIT, None).await?;
+        job.start(Script::new(), &scheduler.allocate(nodes, named), HOLD_LIMIT, None).await?;
         info!(nodes, "waiting for {}", scheduler.title());
 
         let poll = Script::new()

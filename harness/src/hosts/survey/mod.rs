@@ -146,7 +146,9 @@ async fn allocate(sessions: &mut [HostSession], cluster: &Cluster, nodes: &[usiz
     let allocation = async {
         let login = sessions[batch.login].connect().await?;
         match batch.source.clone() {
-            NodeSource::Queue(queue) => Allocation::take(login, queue, nodes.len()).await,
+            NodeSource::Queue(queue) => {
+                Allocation::take(login, queue, nodes.len(), &batch.wanted).await
+            }
             NodeSource::Current(job) => Ok(Allocation::of(login, job.map_err(Error::Refused)?)),
         }
     };
