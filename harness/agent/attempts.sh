@@ -74,7 +74,7 @@ reclaim_attempt() {
     use_job "$1"
     if ! rm "$here"/owner-* 2>/dev/null; then
         tries=0
-        while [ -d "$here" ] && [ $((tries += 1)) -lt 200 ]; do sleep 0.05; done
+        while is_being_discarded && [ $((tries += 1)) -lt 200 ]; do sleep 0.05; done
     elif [ -s "$here/status" ] && [ ! -e "$here/prolog" ] && [ ! -e "$here/stopped" ]; then
         open_job "$1" || return 1
         part finished
@@ -94,6 +94,13 @@ reclaim_attempt() {
     [ -d "$kept" ] && [ ! -d "$here" ] && mkdir -p "$job" && true >"$kept/owner-$harness_owner" &&
         mv "$kept" "$here" || return 0
     if [ -e "$here/stopped" ]; then part stopped; else part finished; fi
+}
+
+# This node's folder goes first, and then the job's, unless another node's is in it. A record that was put back between
+# the two would be removed.
+is_being_discarded() {
+    set -- "$job"/on-*
+    [ -d "$here" ] || { [ -d "$job" ] && [ ! -d "$1" ]; }
 }
 
 # reply_failure CASE

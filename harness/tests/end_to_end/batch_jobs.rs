@@ -118,7 +118,7 @@ fn a_run_that_slurm_ends_without_warning_is_resumed_from_a_shared_work_directory
     });
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn inside_a_grid_engine_job_the_nodes_need_no_ssh_and_the_run_can_be_resumed() {
     install("tools/grid-engine");
     in_cluster(&["--grid-engine"], |cluster| {

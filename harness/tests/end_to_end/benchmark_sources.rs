@@ -86,7 +86,7 @@ fn netpipe_is_built_and_runs_under_every_mpi_and_architecture() {
     assert_eq!(run.cases_with(&[("bits", "32")]).len(), 2);
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn each_word_size_has_its_own_build_and_steps_that_ignore_it_fail() {
     let lab = Lab::empty();
     let of_i386 = install("mpich-i386")["mpicc"].clone();
@@ -121,7 +121,7 @@ fn a_benchmark_that_one_release_builds_runs_with_another() {
     assert!(builds(&run) == 1 && run.printed.contains("with openmpi on"), "{}", run.printed);
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn a_build_on_the_first_node_is_copied_to_the_others() {
     let source = netpipe();
     in_cluster(&[], |cluster| {

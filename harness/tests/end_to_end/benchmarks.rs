@@ -44,7 +44,7 @@ fn assert_measured(case: &Value, table: &str, (metric, unit): (&str, &str)) {
 const LATENCY: (&str, &str) = ("latency", "us");
 const BANDWIDTH: (&str, &str) = ("bandwidth", "MB/s");
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn the_probes_measure_every_mpi_over_sm_tcp_and_cma() {
     let run = over_three_transports(ALL_FIVE, json!(["latency", "bandwidth"]), Value::Null);
     for (probe, metric) in [("latency", LATENCY), ("bandwidth", BANDWIDTH)] {

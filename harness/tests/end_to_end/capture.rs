@@ -89,7 +89,7 @@ fn the_expected_output_is_not_enough() {
     }
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn ranks_that_crash_together_all_keep_whole_cores() {
     let run = Lab::over_ssh(DEBIANS).run(misbehaving(&["two-bugs"]));
     for case in run.cases() {

@@ -102,7 +102,7 @@ fn package_a_faulty_library(lab: &Lab, arch: &str, triplet: &str) {
 }
 
 /// The candidate is a stand-in: Debian's own library, with one byte more.
-#[apply(test!)]
+#[apply(slow_test!)]
 fn a_packagers_own_files_are_tested_on_two_ports_and_a_second_run_needs_no_archive() {
     let lab = lab_with_unpacked_packages();
     let library = "usr/lib/s390x-linux-gnu/libmpich.so.12";

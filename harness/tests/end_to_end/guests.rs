@@ -97,7 +97,7 @@ fn assert_hint(case: &Value, words: &str) {
     assert!(case["hint"].as_str().is_some_and(|hint| hint.contains(words)), "{case:#}");
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn knem_and_openib_are_proven() {
     let guests = Guests::boot();
     guests.use_hosts("root", &["ib1", "ib2"], installs(&["openmpi"]));

@@ -201,7 +201,9 @@ fn a_dropped_connection_is_retried_unless_the_host_rebooted_or_the_job_had_faile
             cluster.node("n1", &["freeze"]);
             gates.open("flaky");
             wait_until("the job has ended", || {
-                !cluster.shell("n1", "cat /tmp/harness-0/job-*/on-*/status; true").is_empty()
+                !cluster
+                    .shell("n1", "cat $(dirname /tmp/harness-0/job-*/rank.sh)/on-*/status; true")
+                    .is_empty()
             });
             cluster.node("n1", &["drop"]);
             cluster.node("n1", &["thaw"]);

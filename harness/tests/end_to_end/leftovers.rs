@@ -52,7 +52,8 @@ fn a_job_that_is_stopped_leaves_no_file_of_its_mpi_and_removes_no_other() {
             if is_interrupted {
                 running.signal(rustix::process::Signal::TERM);
             } else {
-                cluster.shell("n1", "kill -KILL $(cat /tmp/harness-0/job-*/on-n1/leader)");
+                let job = "$(dirname /tmp/harness-0/job-*/rank.sh)";
+                cluster.shell("n1", &format!("kill -KILL $(cat {job}/on-n1/leader)"));
             }
             let run = lab.finished(&running.wait());
             assert_eq!(

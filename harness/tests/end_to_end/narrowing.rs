@@ -62,7 +62,7 @@ fn assert_both_reproduce(lab: &Lab, found: &Value, words: &str) -> Run {
     again
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn a_probe_is_narrowed_to_the_byte_and_to_the_settings_that_matter() {
     let lab = Lab::over_ssh(&["mpich"]);
     let mut scenario = injected(&lab, "mpich", json!({"uses": "latency"}), 4096);

@@ -179,7 +179,7 @@ fn no_install_is_compared_with_itself() {
     assert_case(run.case(&[]), "skipped", &["one install"]);
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn a_crash_in_fortran_or_cxx_has_its_rank_and_line() {
     let lab = Lab::local(DEBIANS);
     let source = |name| json!({"source": checkout(&format!("harness/tests/programs/{name}")), "expect": null});

@@ -131,7 +131,7 @@ fn the_debugger_probe_names_the_step_that_fails() {
     assert_eq!(failed_checks(run.case(&[])), ["attach", "attach"]);
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn portability_finds_the_real_external32_faults_and_no_others() {
     let faults = [
         ("mpich-s390x", "external32-int", "02 01 00 00"),

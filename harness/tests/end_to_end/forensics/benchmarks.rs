@@ -78,7 +78,7 @@ fn assert_diagnoses(run: &Run, mpi: &str, last_size: u64) {
     assert!(run.file(hung, "stacks.txt").contains("injected_hang"));
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn faults_in_netpipe() {
     let checking = json!({"uses": "netpipe", "args": ["-i"]});
     assert_every_fault_is_diagnosed(
@@ -96,7 +96,7 @@ fn faults_in_osu() {
 }
 
 /// Of the programs that Intel ships built, only IMB-MT can check its data.
-#[apply(test!)]
+#[apply(slow_test!)]
 fn faults_in_imb() {
     let program = json!({"uses": "IMB-MPI1", "args": ["PingPong"]});
     let checking = json!({"uses": "IMB-MT", "args": ["PingPongMT", "-check", "on"]});

@@ -41,7 +41,7 @@ fn a_silent_job_leads_with_its_odd_rank_and_leaves_no_shared_memory() {
     assert_eq!(files_under(&shared_memory), [""; 0]);
 }
 
-#[apply(test!)]
+#[apply(slow_test!)]
 fn gdb_alone_or_forced_cores_find_the_same_hang() {
     let lab = Lab::empty();
     let mut gdb_only = lab.ssh_host("gdb-only", installs(&["mpich"]));
