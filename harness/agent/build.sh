@@ -29,13 +29,14 @@ is_current() {
         [ "$(checksum_files <"$entry/.harness-paths")" = "$(cat "$entry/.harness-inputs")" ]
 }
 
-# Removes what no run has used for 30 days. Each use sets the time of an entry's folder or file.
+# Removes what no run has used for 30 days, and the records of attempts after a week. Each use sets the time of an entry's
+# folder or file.
 prune_cache() {
     use_job "$harness_id"
     # They are moved first, so that none is ever seen half removed.
-    find "$harness_workdir/cache/" -maxdepth 1 ! -type l -mtime +30 \( -name 'build-*' -o -name 'mpi-*' \
+    find "$harness_workdir/cache/" -maxdepth 1 ! -type l \( -mtime +30 \( -name 'build-*' -o -name 'mpi-*' \
         -o -name 'git-*' -o -name 'sample-*' -o -name 'sha256-*' -o -name 'apt-*' -o -name 'deb-*' -o -name conda \) \
-        -exec mv {} "$here" \;
+        -o -mtime +7 \( -name 'failed-*' -o -name 'unstarted-*' -o -name 'attempt-*' \) \) -exec mv {} "$here" \;
     for entry in "$harness_workdir"/cache/????????????????????; do
         [ ! -L "$entry" ] || [ -e "$entry" ] || rm -f "$entry"
     done

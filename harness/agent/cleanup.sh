@@ -28,22 +28,34 @@ end_leader() {
 # job_processes [rank]: prints /proc/PID/environ for each process of the job, or of its ranks alone.
 # It replaces the subshell that calls it.
 job_processes() {
-    # shellcheck disable=SC2086 # paths without spaces, or a pattern
-    unset HARNESS_JOB && LC_ALL=C exec grep -l -s -F "HARNESS_JOB=$id:${1:-}" ${harness_environs:-/proc/[0-9]*/environ}
+    unset HARNESS_JOB && LC_ALL=C exec grep -l -s -F "HARNESS_JOB=$id:${1:-}" /proc/[0-9]*/environ
 }
 
-# Pids are given out in order, so the supervisor of a short job need only look at those since its leader's. This lists
-# them. If the numbers may have wrapped around, it leaves both variables empty, and every process is looked at.
-list_recent_processes() {
-    harness_recent='' harness_environs=''
-    [ -n "${harness_first_pid:-}" ] && read -r now _ </proc/uptime && read -r _ _ _ _ pid </proc/loadavg || return 0
-    [ $((${now%.*} - ${harness_now%.*})) -le 1 ] && [ "$pid" -ge "$watcher" ] || return 0
-    [ "$watcher" -gt "$harness_first_pid" ] && [ $((pid - harness_first_pid)) -lt 200 ] || return 0
-    harness_recent=/dev/null harness_environs=/dev/null
-    while [ "$pid" -gt "$harness_first_pid" ]; do
-        [ ! -e "/proc/$pid" ] || harness_recent="$harness_recent /proc/$pid" harness_environs="$harness_environs /proc/$pid/environ"
-        pid=$((pid - 1))
+# Succeeds if a short job has left nothing but its watcher, whose sleep it then kills. This starts no process. Pids are given
+# out in order, so only those since the leader's can be the job's, and the login's shell must be the ancestor of each.
+has_left_nothing() {
+    [ -s "$here/status" ] && [ ! -e "$here/prolog" ] && [ $$ -ne 1 ] && read -r now _ </proc/uptime || return 1
+    # In a longer job the pids may have wrapped around.
+    [ $((${now%.*} - ${harness_now%.*})) -le 1 ] && [ "$watcher" -gt "$leader" ] || return 1
+    pid=$leader others=" $$ " sleeper=
+    # A process may fork and exit while the others are looked at, so the last pid is read again.
+    while read -r _ _ _ _ last </proc/loadavg && [ "$last" -ge "$watcher" ] && [ $((last - leader)) -lt 200 ]; do
+        if [ "$pid" -eq "$last" ]; then
+            [ -n "$sleeper" ] && kill -s KILL "$sleeper"
+            return $?
+        fi
+        [ "$pid" -lt "$last" ] || return 1
+        while [ "$pid" -lt "$last" ]; do
+            if [ $((pid += 1)) -eq "$watcher" ] || [ ! -e "/proc/$pid" ] || ! read -r stat <"/proc/$pid/stat"; then continue; fi
+            # shellcheck disable=SC2086 # the fields after the command's name
+            set -- ${stat##*) }
+            case $others in
+                *" $2 "*) others="$others$pid " ;;
+                *) [ "$2" = "$watcher" ] && [ -z "$sleeper" ] && sleeper=$pid || return 1 ;;
+            esac
+        done
     done
+    return 1
 }
 
 # kill_processes [rank]: kills what is left of the job, or of its ranks alone, however it detached itself.
@@ -52,7 +64,6 @@ list_recent_processes() {
 kill_processes() {
     for _ in 1 2 3 4 5 6 7 8 9 10; do
         found=
-        list_recent_processes
         for file in $(job_processes "${1:-}"); do
             file=${file#/proc/}
             # The watcher's sleep is always there, and has no children to look for.
@@ -75,7 +86,7 @@ kill_processes() {
 kill_holders() {
     descriptor=$1
     shift
-    for file in ${harness_recent:-/proc/[0-9]*}; do
+    for file in /proc/[0-9]*; do
         [ -f "$file/fd/$descriptor" ] || continue
         for held; do
             # shellcheck disable=SC3013 # dash, bash and BusyBox all have -ef

@@ -117,24 +117,26 @@ reply_stack() {
     printf '%s\n' "$text" | head -c 4194304
 }
 
-# locate_file PATH SYSROOT: where a file that a rank loaded really is, with its size. Sets `located`.
-locate_file() {
+# resolve_file PATH SYSROOT: where a file that a rank loaded really is. Sets `located`, and fails if there is no such file.
+resolve_file() {
     reply file "$1"
     if [ -n "$2" ] && [ -e "$2$1" ]; then located=$2$1; else located=$1; fi
-    [ -f "$located" ] || return 0
-    reply real "$(readlink -f "$located")"
-    reply listing "$(ls -lnL "$located")"
+    [ -f "$located" ] && part real && readlink -f "$located"
+}
+
+# locate_file PATH SYSROOT: the same, with its size.
+locate_file() {
+    ! resolve_file "$1" "$2" || reply listing "$(ls -lnL "$located")"
 }
 
 # inspect_library PATH SYSROOT
 inspect_library() {
-    locate_file "$1" "$2"
+    resolve_file "$1" "$2" || return 0
     set -- "$located"
     reply_head header "$1" 4096
     # Reading a large library costs as much as several jobs. Any change to it changes its ctime.
     state=$(stat -L -c '%d %i %s %y %z' "$1") || state=$id
-    kept=$harness_workdir/cache/sha256-$(printf %s "$harness_node $state" | sha256sum)
-    kept=${kept%  -}
+    kept="$harness_workdir/cache/sha256-$harness_node $state"
     [ -s "$kept" ] || { sha256sum <"$1" >"$here/sha256" && mv "$here/sha256" "$kept"; }
     reply_file sha256 "$kept"
 } 2>/dev/null

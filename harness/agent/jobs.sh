@@ -109,8 +109,6 @@ supervise() {
         watch "$1" "$2" 7<&- &
         watcher=$!
         echo "$watcher" >watcher
-        # shellcheck disable=SC2034 # for list_recent_processes
-        [ -e prolog ] || harness_first_pid=$leader
         await_leader
         echo "$status" >status
         if [ -e overdue ]; then
@@ -123,7 +121,7 @@ supervise() {
             note_mpi_files
         fi
     fi
-    kill_processes
+    has_left_nothing || kill_processes
     remove_mpi_files
     exec 7<&-
     send_event "$id" finished

@@ -157,8 +157,6 @@ open_workdir() {
     trap 'trap "" HUP PIPE TERM USR1 USR2 XCPU; { kill "$harness_watchdog"; abandon_all_jobs; } >/dev/null 2>&1' EXIT
     # Grid Engine warns with the last three before it kills a job.
     trap 'exit 1' HUP PIPE TERM USR1 USR2 XCPU
-    find cache/ -maxdepth 1 \( -name 'failed-*' -o -name 'unstarted-*' -o -name 'attempt-*' \) -mtime +7 \
-        -exec rm -rf {} + 2>/dev/null
     reply workdir "$harness_workdir"
     reply home "$HOME"
     reply_file boot_id /proc/sys/kernel/random/boot_id

@@ -10,10 +10,11 @@ survey_host() {
     OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo
     part limits && ulimit -H -c && ulimit -H -l && ulimit -s && ulimit -n
     reply_head header /bin/sh 20
-    for file in /etc/os-release /etc/redhat-release /proc/cpuinfo /proc/meminfo /proc/sys/kernel/core_pattern \
-        /proc/sys/kernel/yama/ptrace_scope; do
+    for file in /etc/os-release /etc/redhat-release /proc/cpuinfo; do
         [ ! -r "$file" ] || { part "${file##*/}" && head -n 40 "$file"; }
     done
+    read -r line </proc/meminfo && reply meminfo "$line"
+    reply_file core_pattern /proc/sys/kernel/core_pattern ptrace_scope /proc/sys/kernel/yama/ptrace_scope
     part shm && df -Pk /dev/shm 2>/dev/null
     part disk && df -Pk . 2>/dev/null
     for tool in cc gdb eu-stack flock gzip tar sha256sum; do
@@ -129,6 +130,7 @@ describe_build_files() {
             "$folder"/include/mpi*.h "$folder"/include/mpi*.mod "$folder"/lib*/mpi*.mod \
             "$folder"/lib*/pkgconfig/*m[pv][ia]*.pc
         printf '%s\n' "$folder"/lib*/libmpi*
+        [ "$prefix" != "${mpicc%/*/*}" ] || break
     done
     for word in $compiler; do
         case $word in -I/*) set -- "$@" "${word#-I}"/mpi*.h ;; esac
