@@ -67,7 +67,7 @@ fn outcome(case: &CaseSummary, base: &CaseSummary) -> String {
         Some(Difference::Signatures | Difference::JobReason) => {
             format!("fails in another way ({})", base.symptoms.signatures.all.join(", "))
         }
-        Some(Difference::LastWords) => {
+        Some(Difference::LastLines) => {
             "fails in another way (its last lines of output differ)".into()
         }
         Some(worse) => format!("fails too, but this case is worse ({worse})"),

@@ -16,7 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::narrow::render::{self, Narrowing};
 use crate::narrow::reproducer::{Reproducer, StoredCase};
-use crate::report::Findings;
+use crate::report::AnalysedRun;
 use crate::scrub::Scrubber;
 use crate::store;
 use contrast::Contrast;
@@ -50,7 +50,7 @@ impl<'a> BugReport<'a> {
     /// `environment` holds the variables of the machine on which the harness runs.
     pub fn gather(
         stored: &'a StoredCase<'a>,
-        findings: &Findings,
+        analysed: &AnalysedRun,
         options: Options,
         environment: &[(String, String)],
     ) -> anyhow::Result<Self> {
@@ -64,7 +64,7 @@ impl<'a> BugReport<'a> {
             Some(_) => files.add_reproducer(&run.folder, &narrowed),
             None => add_own_reproducer(stored, &mut files)?,
         }
-        let patterns = findings.patterns_of(case).into_iter();
+        let patterns = analysed.patterns_of(case).into_iter();
         let patterns = patterns.unique_by(|it| &it.signature).map(|it| it.finding.clone()).unique();
         let mut report = Self {
             patterns: patterns.collect(),

@@ -6,7 +6,7 @@ use super::failed_case::FailedCase;
 use super::{Exit, answer};
 use crate::bug_report::{self, Options};
 use crate::narrow::reproducer::StoredCase;
-use crate::report::Findings;
+use crate::report::AnalysedRun;
 use crate::support::text::one_line;
 
 const CORES: &str = "the archive holds cores. A core is a process's memory, with its environment, its \
@@ -35,14 +35,14 @@ pub struct BugReport {
 
 impl BugReport {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        let findings = Findings::of(&self.case.folder())?;
-        let run = &findings.run;
+        let analysed = AnalysedRun::of(&self.case.folder())?;
+        let run = &analysed.run;
         let stored = StoredCase::open(run, self.case.choose(run)?)?;
         let environment: Vec<_> = std::env::vars_os()
             .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
             .collect();
         let options = Options { anonymise: self.anonymise, cores: self.cores };
-        let report = bug_report::BugReport::gather(&stored, &findings, options, &environment)?;
+        let report = bug_report::BugReport::gather(&stored, &analysed, options, &environment)?;
         let folder =
             self.out.unwrap_or_else(|| run.folder.join("bug-reports").join(&stored.case.id));
         let [markdown, archive] = report.write(&folder)?;

@@ -105,19 +105,19 @@ impl Run {
             interrupts.leave(&sessions).await;
         };
         let (reports, ()) = tokio::join!(reports, leaving);
-        let findings = match reports? {
-            Ok(findings) => findings,
+        let analysed = match reports? {
+            Ok(analysed) => analysed,
             Err(error) => {
                 complain(&error);
                 return Ok(stopped.unwrap_or(Exit::Incomplete));
             }
         };
-        say(&summary::of_run(&findings)?);
-        let run = &findings.run;
+        say(&summary::of_run(&analysed)?);
+        let run = &analysed.run;
         if !run.is_complete() && stopped != Some(Exit::BadInput) {
             say(&format!("To go on: harness run --resume {}", script::path(&run.folder)));
         }
-        Ok(match (stopped, Exit::of_conclusion(findings.conclusion())) {
+        Ok(match (stopped, Exit::of_conclusion(analysed.conclusion())) {
             (None | Some(Exit::Incomplete), exit) => exit,
             (Some(exit), _) => exit,
         })

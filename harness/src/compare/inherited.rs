@@ -4,7 +4,7 @@
 use std::fmt;
 
 use super::Signatures;
-use super::last_words::LastWords;
+use super::last_lines::LastLines;
 use crate::diagnosis::signature::same_bug;
 use crate::model::{CaseResult, InstallFacts, Verdict};
 use crate::patterns::is_more_frequent;
@@ -17,7 +17,7 @@ pub struct Symptoms {
     /// See [`Signatures::job_reasons`].
     pub job_reasons: Vec<String>,
     /// Only where its signature does not identify the failure.
-    pub last_words: Option<LastWords>,
+    pub last_lines: Option<LastLines>,
     pub last_size: Option<u64>,
     pub first_bad_size: Option<u64>,
     pub attempts: u32,
@@ -31,7 +31,7 @@ pub enum Difference {
     BasePassed,
     Signatures,
     JobReason,
-    LastWords,
+    LastLines,
     FirstBadSize(u64, u64),
     LastGoodSize(Option<u64>, u64),
     /// Failed attempts, and all attempts.
@@ -45,7 +45,7 @@ impl Symptoms {
             verdict: case.verdict,
             signatures: Signatures::of(case),
             job_reasons: Signatures::job_reasons(case, install),
-            last_words: LastWords::where_needed(case),
+            last_lines: LastLines::where_needed(case),
             last_size: case.last_size,
             first_bad_size: case.first_bad_size,
             attempts: case.attempts,
@@ -81,8 +81,8 @@ impl Symptoms {
             Some(Difference::JobReason)
         } else if let Some(worse) = self.smaller_size(base).or_else(|| self.higher_rate(base)) {
             Some(worse)
-        } else if self.last_words.is_some() && self.last_words != base.last_words {
-            Some(Difference::LastWords)
+        } else if self.last_lines.is_some() && self.last_lines != base.last_lines {
+            Some(Difference::LastLines)
         } else {
             None
         }
@@ -117,7 +117,7 @@ impl fmt::Display for Difference {
             Self::BasePassed => write!(f, "it passed in the base"),
             Self::Signatures => write!(f, "it has a signature that the base did not have"),
             Self::JobReason => write!(f, "the base failed for another reason"),
-            Self::LastWords => write!(f, "its last lines of output differ from the base's"),
+            Self::LastLines => write!(f, "its last lines of output differ from the base's"),
             Self::FirstBadSize(now, then) => {
                 write!(f, "it fails from {now} bytes, and the base only from {then} bytes")
             }

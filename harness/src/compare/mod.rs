@@ -2,13 +2,13 @@
 //!
 //! `baseline` reads stored runs, `summary` summarises each case, and `matching` pairs the cases. `changes` compares their
 //! verdicts, and `timing` their measurements, which `curve` prepares. `limits` checks absolute limits, and `inherited`
-//! decides, with `signatures` and `last_words`, whether a failure is the base's too. `wording` and `render` write the text.
+//! decides, with `signatures` and `last_lines`, whether a failure is the base's too. `wording` and `render` write the text.
 
 pub mod baseline;
 mod changes;
 mod curve;
 mod inherited;
-mod last_words;
+mod last_lines;
 pub mod limits;
 mod matching;
 pub mod render;

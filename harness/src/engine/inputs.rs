@@ -64,6 +64,7 @@ impl CheckedInputs {
         for batch in inventory.clusters.iter_mut().flat_map(|cluster| &mut cluster.batch) {
             batch.wanted = inputs.wanted_nodes.all();
         }
+        check_nodes(&inputs.wanted_nodes.nodes, &inventory)?;
 
         let selector = |flag: &str, filters: &[Filter]| {
             let mut selector = Selector::default();
@@ -188,6 +189,23 @@ impl CheckedInputs {
             survey::survey(sessions, inventory, may_build, &all).await;
         }
         Ok(plan::plan(scenarios, &PlanContext::new(inventory, sessions), filters)?)
+    }
+}
+
+/// Refuses a name in `--nodes` that no cluster can have. Only a scheduler knows its own nodes.
+fn check_nodes(wanted: &[String], inventory: &Inventory) -> anyhow::Result<()> {
+    let Inventory { clusters, hosts, .. } = inventory;
+    let listed = clusters.iter().flat_map(|it| &it.hosts).map(|it| hosts[*it].name.as_str());
+    match wanted.iter().find(|name| !listed.clone().contains(&name.as_str())) {
+        Some(_) if clusters.is_empty() => {
+            bail!(
+                "--nodes needs a cluster in the inventory; to choose a host, use --only host=NAME"
+            )
+        }
+        Some(name) if clusters.iter().all(|it| it.batch.is_none()) => {
+            bail!("--nodes: {}", unknown("node", name, listed.unique()))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -150,25 +150,16 @@ impl Inputs {
             self.baseline.as_ref().map(|run| run.typed.as_path()),
             &self.revisions,
             self.benchmarks.iter().map(|source| source.typed.as_path()),
+            hosts,
         );
         let Repetition { repeat, duration, until_failure } = self.repetition;
         let flags = [
             repeat.map(|count| format!(" --repeat {count}")),
             duration.map(|time| format!(" --duration {}s", time.as_secs_f64())),
             until_failure.then(|| " --until-failure".into()),
-            Some(nodes_flag(hosts)),
         ];
         let flags: String = flags.into_iter().flatten().collect();
         Some(format!("{command} --only id={id}{flags}"))
-    }
-}
-
-/// What sends a [`run_command`] to these nodes. Empty if there are none.
-pub fn nodes_flag(nodes: &[String]) -> String {
-    if nodes.is_empty() {
-        String::new()
-    } else {
-        format!(" --nodes {}", script::quote(&nodes.join(",")))
     }
 }
 
@@ -179,12 +170,16 @@ pub fn run_command<'a>(
     baseline: Option<&Utf8Path>,
     revisions: &[Revision],
     benchmarks: impl Iterator<Item = &'a Utf8Path>,
+    nodes: &[String],
 ) -> String {
     let mut words = vec![script::path(scenario)];
     words.extend(inventory.map(|path| format!("-i {}", script::path(path))));
     words.extend(baseline.map(|path| format!("--baseline {}", script::path(path))));
     words.extend(revisions.iter().map(|pair| script::words(["--revision", &pair.to_string()])));
     words.extend(benchmarks.map(|path| format!("--benchmarks {}", script::path(path))));
+    if !nodes.is_empty() {
+        words.push(script::words(["--nodes", &nodes.join(",")]));
+    }
     format!("harness run {}", words.join(" "))
 }
 

@@ -49,9 +49,7 @@ pub use case::{CaseResult, Counterpart, FailedAttempt, StoredProgram};
 pub use devices::{Access, Devices, InfinibandPort};
 pub use failure::{Failure, FailureKind, Frame, Phase, StackGroup};
 pub use host_facts::{BenchmarkBuild, HostFacts, Limits, MOST_HOSTS, Space};
-pub use inputs::{
-    EarlierRun, Filter, Input, Inputs, Revision, WantedNodes, nodes_flag, run_command,
-};
+pub use inputs::{EarlierRun, Filter, Input, Inputs, Revision, WantedNodes, run_command};
 pub use install_entry::{BenchmarkSource, Install, Source, SourceBuild};
 pub use install_facts::{Binary, Folders, Found, InstallFacts, Library, MpiBuild, Origin, Sample};
 pub use known_issue::KnownIssue;

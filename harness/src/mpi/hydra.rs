@@ -46,8 +46,8 @@ pub(super) fn place_ranks(draft: &mut LaunchBuilder, dialect: Dialect) {
         }
         draft.env(names[1], &arguments.join(" "));
     }
-    let rivals = ["hosts", "host", "hostlist", "f", "hostfile", "machinefile", "machine"];
-    if job.nodes.is_empty() || job.has_option(&rivals) {
+    let conflicting = ["hosts", "host", "hostlist", "f", "hostfile", "machinefile", "machine"];
+    if job.nodes.is_empty() || job.has_option(&conflicting) {
         return;
     }
     match dialect {

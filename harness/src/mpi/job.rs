@@ -165,9 +165,9 @@ impl<'a> LaunchBuilder<'a> {
         self.launch.args.extend(words.iter().map(|&word| word.to_owned()));
     }
 
-    /// Adds an option unless the user gave one of `rivals`.
-    pub fn option(&mut self, words: &[&str], rivals: &[&str]) {
-        if !self.job.has_option(rivals) {
+    /// Adds an option unless the user gave one of `conflicting`.
+    pub fn option(&mut self, words: &[&str], conflicting: &[&str]) {
+        if !self.job.has_option(conflicting) {
             self.args(words);
         }
     }

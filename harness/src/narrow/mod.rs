@@ -16,7 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::config::inventory;
 use crate::engine::{CheckedInputs, Listener};
 use crate::hosts::survey::HostSession;
-use crate::model::{Input, Inputs, Revision, Verdict, nodes_flag, run_command};
+use crate::model::{Input, Inputs, Revision, Verdict, run_command};
 use crate::store::Run;
 use render::Narrowing;
 use reproducer::{Reproducer, StoredCase};
@@ -77,9 +77,8 @@ pub async fn narrow(
         let command =
             reproducer.write(&smallest.job, &smallest.failure, smallest.wait, attempts)?;
         narrowing.command = Some(command);
-        publish(&mut narrowing, stored, &draft, &answers.join(&case.id))?;
         let nodes = reproducer.allocated_nodes(&smallest.job);
-        narrowing.rerun = narrowing.rerun.map(|command| command + &nodes_flag(&nodes));
+        publish(&mut narrowing, stored, &nodes, &draft, &answers.join(&case.id))?;
     }
     Ok(narrowing)
 }
@@ -88,6 +87,7 @@ pub async fn narrow(
 fn publish(
     narrowing: &mut Narrowing,
     stored: &StoredCase,
+    nodes: &[String],
     draft: &Utf8Path,
     folder: &Utf8Path,
 ) -> anyhow::Result<()> {
@@ -103,7 +103,7 @@ fn publish(
     let benchmarks = stored.run.inputs().benchmarks;
     let sources = benchmarks.iter().map(|source| source.path.as_path());
     narrowing.rerun =
-        Some(run_command(&scenario, inventory.as_deref(), None, pinned.as_slice(), sources));
+        Some(run_command(&scenario, inventory.as_deref(), None, pinned.as_slice(), sources, nodes));
     (narrowing.scenario, narrowing.script) =
         (Some(scenario), Some(folder.join(reproducer::SCRIPT)));
     Ok(())

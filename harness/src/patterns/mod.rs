@@ -1,13 +1,13 @@
 //! Finds, for each signature in a run, the simplest condition that separates its cases from those that passed.
 //!
 //! [`table`] reduces a run to the values of [`keys`], and [`trials`] counts what each case shows of one bug. [`search`]
-//! fits conditions to those counts, and [`chance`] says how likely random failures are to fit as well. [`rivals`]
+//! fits conditions to those counts, and [`chance`] says how likely random failures are to fit as well. [`best_fits`]
 //! chooses among conditions that fit equally well, [`sizes`] finds a variable that the first bad size follows, and
 //! [`wording`] writes the sentences.
 
+mod best_fits;
 mod chance;
 mod keys;
-mod rivals;
 mod search;
 mod sizes;
 mod table;
@@ -22,9 +22,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{CaseResult, HostFacts};
+use best_fits::BestFits;
 use chance::Conditions;
 pub use chance::is_more_frequent;
-use rivals::Rivals;
 use search::Term;
 use table::{Bug, Table};
 use trials::Trials;
@@ -80,13 +80,13 @@ fn explain(bug: &Bug, table: &Table, conditions: &Conditions) -> Vec<Pattern> {
             }
         };
 
-    if let Some(rivals) = Rivals::among(search::best_fits(table, &trials, conditions)) {
+    if let Some(fits) = BestFits::among(search::best_fits(table, &trials, conditions)) {
         let of_fit = |(place, fit): (usize, &search::Fit)| {
-            let companions = if place == 0 { wording::companions(&rivals) } else { None };
-            let more = [wording::doubt(&rivals, place), companions];
+            let companions = if place == 0 { wording::companions(&fits) } else { None };
+            let more = [wording::doubt(&fits, place), companions];
             pattern(&fit.terms, fit.tentative, wording::split(fit), more)
         };
-        return rivals.explanations.iter().enumerate().map(of_fit).collect();
+        return fits.explanations.iter().enumerate().map(of_fit).collect();
     }
     let total = trials.total;
     // One case is no pattern.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::rivals::Rivals;
+use super::best_fits::BestFits;
 use super::search::{Fit, Term};
 use super::sizes::Threshold;
 use super::trials::Tally;
@@ -26,20 +26,20 @@ pub fn split(fit: &Fit) -> String {
 }
 
 /// What else could be the cause. The first explanation names all the others, and each of those the first.
-pub fn doubt(rivals: &Rivals, place: usize) -> Option<String> {
-    let (all, own) = (&rivals.explanations, &rivals.explanations[place]);
+pub fn doubt(fits: &BestFits, place: usize) -> Option<String> {
+    let (all, own) = (&fits.explanations, &fits.explanations[place]);
     let named = if place == 0 { &all[1..] } else { &all[..1] };
     let Some(first) = named.first() else {
         return own.tentative.then(|| "More cases would show whether that is the cause.".into());
     };
-    let names = named.iter().map(|rival| condition(rival.apart_from(own))).join(" or ");
+    let names = named.iter().map(|other| condition(other.apart_from(own))).join(" or ");
     let case = if place == 0 { deciding_case(own, first) } else { deciding_case(first, own) };
     Some(format!("The cause could also be {names}: try a case with {case}."))
 }
 
 /// Names the other keys that select the same cases as the likeliest explanation, but are not offered as causes.
-pub fn companions(rivals: &Rivals) -> Option<String> {
-    let others = rivals.others.iter().map(|other| other.apart_from(&rivals.explanations[0]));
+pub fn companions(fits: &BestFits) -> Option<String> {
+    let others = fits.others.iter().map(|other| other.apart_from(&fits.explanations[0]));
     let others = others.filter(|terms| terms.len() == 1).map(condition).unique().collect_vec();
     let listed = shortened(others, MOST_MENTIONED).join(", ");
     (!listed.is_empty()).then(|| format!("The same cases have {listed}."))

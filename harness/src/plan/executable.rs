@@ -228,7 +228,7 @@ fn building_for(
             "programs built with {name} need {wanted}, and {runner} has {offered}, so they must be rebuilt"
         ));
     }
-    made.flags.extend(recipe::loader_flags(&built, &run));
+    made.flags.extend(recipe::loader_flags(&built, &[run.folder()]));
     // A C library works only with its own loader.
     match (&install.entry.native_root, &builder.entry.native_root) {
         (Some(root), _) => {

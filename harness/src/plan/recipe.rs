@@ -47,11 +47,12 @@ pub fn sanitizer_flags(names: &[String]) -> Vec<String> {
     names.iter().flat_map(flags).collect()
 }
 
-/// Makes a program that is linked against the library `built` load `run` in its place, whatever run path the
+/// Makes a program that is linked against the library `built` look for it in the folders `run`, whatever run path the
 /// wrapper adds after these. The linker itself still reads only the install that builds.
-pub fn loader_flags(built: &Library, run: &Library) -> Vec<String> {
-    let words = ["-rpath-link", built.folder(), "-rpath", run.folder()];
-    words.into_iter().flat_map(|word| ["-Xlinker", word]).map(str::to_owned).collect()
+pub fn loader_flags(built: &Library, run: &[&str]) -> Vec<String> {
+    let run_path = run.iter().flat_map(|folder| ["-rpath", folder]);
+    let words = ["-rpath-link", built.folder()].into_iter().chain(run_path);
+    words.flat_map(|word| ["-Xlinker", word]).map(str::to_owned).collect()
 }
 
 /// Whether some install has to have its programs built elsewhere.

@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
-use super::Findings;
+use super::AnalysedRun;
 use crate::compare::Comparison;
 use crate::model::{CaseResult, FORMAT, HostFacts, Inputs};
 use crate::patterns::Pattern;
@@ -37,8 +37,8 @@ struct Document<'a> {
     comparison: Option<&'a Comparison>,
 }
 
-pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
-    let run = &findings.run;
+pub fn write(analysed: &AnalysedRun, file: &mut dyn Write) -> anyhow::Result<()> {
+    let run = &analysed.run;
     let document = Document {
         schema: SCHEMA_FILE,
         format: FORMAT,
@@ -50,8 +50,8 @@ pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
         hosts: run.hosts.values().collect(),
         cases: run,
         notes: &run.notes,
-        patterns: &findings.patterns,
-        comparison: findings.comparison.as_ref(),
+        patterns: &analysed.patterns,
+        comparison: analysed.comparison.as_ref(),
     };
     serde_json::to_writer_pretty(&mut *file, &document)?;
     Ok(writeln!(file)?)

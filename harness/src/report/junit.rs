@@ -11,13 +11,13 @@ use junit_report::{
     Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestResult, TestSuite,
 };
 
-use super::{Findings, diagnosis};
+use super::{AnalysedRun, diagnosis};
 use crate::model::{CaseResult, Inputs, Verdict};
 use crate::patterns::Pattern;
 use crate::support::text;
 
-pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
-    let run = &findings.run;
+pub fn write(analysed: &AnalysedRun, file: &mut dyn Write) -> anyhow::Result<()> {
+    let run = &analysed.run;
     let started = OffsetDateTime::from_unix_timestamp(run.header.started.as_second())?;
     let folder = from_workspace(&run.folder);
     let mut suites = IndexMap::new();
@@ -27,7 +27,7 @@ pub fn write(findings: &Findings, file: &mut dyn Write) -> anyhow::Result<()> {
             .entry(case.scenario.clone())
             .or_insert_with(|| TestSuite::new(&attribute(&case.scenario)));
         suite.set_timestamp(started);
-        let patterns = findings.patterns_of(&case);
+        let patterns = analysed.patterns_of(&case);
         suite.add_testcase(test_case(&case, &patterns, &folder, &run.header.inputs));
     }
     let mut report = Report::new();

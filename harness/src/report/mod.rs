@@ -43,7 +43,7 @@ use overview::Overview;
 const LONGEST_LAG: Duration = Duration::from_secs(2);
 
 /// A run with its patterns and its comparison, which are worked out once for all the reports.
-pub struct Findings {
+pub struct AnalysedRun {
     pub run: Run,
     pub patterns: Vec<Pattern>,
     /// The comparison with the run's baseline, or between the two sides of its `compare`.
@@ -51,7 +51,7 @@ pub struct Findings {
     new_only: Option<NewOnly>,
 }
 
-impl Findings {
+impl AnalysedRun {
     pub fn of(folder: &Utf8Path) -> anyhow::Result<Self> {
         let run = Run::open(folder)?;
         let patterns = if run.outcomes().any(|(_, outcome)| outcome.verdict.is_failure()) {
@@ -82,16 +82,16 @@ impl Findings {
 }
 
 /// Writes every report in a run's folder. Each file is replaced atomically.
-pub fn write_all(folder: &Utf8Path) -> anyhow::Result<Findings> {
+pub fn write_all(folder: &Utf8Path) -> anyhow::Result<AnalysedRun> {
     // What a CI server reads comes first, in case the harness is killed meanwhile.
-    let findings = refresh(folder)?;
+    let analysed = refresh(folder)?;
     let schema = json::schema();
     store::replace(&folder.join(store::SCHEMA_FILE), |file| Ok(write!(file, "{schema}")?))?;
-    let overview = Overview::of(&findings)?;
+    let overview = Overview::of(&analysed)?;
     store::replace(&folder.join("summary.md"), |file| markdown::summary::write(&overview, file))?;
-    store::replace(&folder.join("measurements.csv"), |file| csv::write(&findings.run, file))?;
+    store::replace(&folder.join("measurements.csv"), |file| csv::write(&analysed.run, file))?;
     store::replace(&folder.join("report.html"), |file| html::write(&overview, file))?;
-    Ok(findings)
+    Ok(analysed)
 }
 
 /// Keeps `junit.xml` and `run.json` fresh for as long as `work` adds to the journal in `folder`. A large
@@ -117,12 +117,12 @@ pub async fn refresh_during(
 }
 
 /// Writes the reports that are kept fresh while a run goes on.
-fn refresh(folder: &Utf8Path) -> anyhow::Result<Findings> {
+fn refresh(folder: &Utf8Path) -> anyhow::Result<AnalysedRun> {
     // Without the lock, a refresh that began earlier could replace the final reports with older ones.
     static WRITING: Mutex<()> = Mutex::new(());
     let _turn = WRITING.lock();
-    let findings = Findings::of(folder)?;
-    store::replace(&folder.join("junit.xml"), |file| junit::write(&findings, file))?;
-    store::replace(&folder.join("run.json"), |file| json::write(&findings, file))?;
-    Ok(findings)
+    let analysed = AnalysedRun::of(folder)?;
+    store::replace(&folder.join("junit.xml"), |file| junit::write(&analysed, file))?;
+    store::replace(&folder.join("run.json"), |file| json::write(&analysed, file))?;
+    Ok(analysed)
 }

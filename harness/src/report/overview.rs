@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Findings;
+use super::AnalysedRun;
 use super::conclusion::Conclusion;
 use super::groups::finding_key;
 use super::novelty::{Novelties, Novelty};
@@ -19,7 +19,7 @@ use crate::support::text::counted;
 
 /// A run's cases, counted and grouped for those two reports.
 pub struct Overview<'a> {
-    pub findings: &'a Findings,
+    pub analysed: &'a AnalysedRun,
     pub conclusion: Conclusion,
     pub ids: IndexSet<&'a str>,
     pub standings: Vec<ShownVerdict>,
@@ -46,11 +46,11 @@ pub struct Gap {
 }
 
 impl<'a> Overview<'a> {
-    pub fn of(findings: &'a Findings) -> io::Result<Self> {
-        let run = &findings.run;
+    pub fn of(analysed: &'a AnalysedRun) -> io::Result<Self> {
+        let run = &analysed.run;
         let (mut standings, mut emulated, mut undecided) = (Vec::new(), 0, 0);
         let mut has_pairs = false;
-        let compared = findings.comparison.as_ref().map(|it| Novelties::new(run, it));
+        let compared = analysed.comparison.as_ref().map(|it| Novelties::new(run, it));
         let mut novelties = HashMap::new();
         let (mut failures, mut gaps) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
         for (number, (case, (_, outcome))) in run.cases().zip(run.outcomes()).enumerate() {
@@ -80,7 +80,7 @@ impl<'a> Overview<'a> {
             (!standing.fails_the_run(), urgency(&cases[0]), standing)
         });
         Ok(Self {
-            findings,
+            analysed,
             conclusion: Conclusion::of(run),
             ids: run.outcomes().map(|(id, _)| id).collect(),
             tally: ShownVerdict::tally(standings.iter().copied()),
@@ -95,7 +95,7 @@ impl<'a> Overview<'a> {
     }
 
     pub fn run(&self) -> &'a Run {
-        &self.findings.run
+        &self.analysed.run
     }
 
     pub fn case(&self, number: usize) -> io::Result<CaseResult> {
@@ -104,7 +104,7 @@ impl<'a> Overview<'a> {
 
     /// The likeliest explanation of each of a case's signatures, and those that fit as well.
     pub fn patterns(&self, case: &CaseResult) -> (Vec<&'a str>, Vec<&'a str>) {
-        let all = self.findings.patterns_of(case);
+        let all = self.analysed.patterns_of(case);
         let texts = all.iter().map(|pattern| pattern.text.as_str()).unique();
         let likeliest = all.iter().unique_by(|pattern| &pattern.signature).collect_vec();
         texts.partition(|text| likeliest.iter().any(|pattern| pattern.text == *text))

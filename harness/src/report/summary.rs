@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::groups::finding_key;
 use super::labels::{label, label_of, title};
-use super::{Findings, diagnosis};
+use super::{AnalysedRun, diagnosis};
 use crate::compare::render;
 use crate::model::Verdict;
 use crate::support::text::{counted, indented, one_line, printable};
@@ -25,8 +25,8 @@ struct Group {
     count: usize,
 }
 
-pub fn of_run(findings: &Findings) -> std::io::Result<String> {
-    let run = &findings.run;
+pub fn of_run(analysed: &AnalysedRun) -> std::io::Result<String> {
+    let run = &analysed.run;
     let [mut needs, mut untested, mut failures, mut caveats] =
         std::array::from_fn(|_| IndexMap::new());
     for case in run.cases() {
@@ -48,7 +48,7 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
             });
         } else if case.verdict.is_failure() {
             join(&mut failures, &finding_key(&case), &|| {
-                let patterns = findings.patterns_of(&case);
+                let patterns = analysed.patterns_of(&case);
                 let body = diagnosis::of_case(&case, &patterns, &run.folder, &run.header.inputs);
                 (heading(&case.reason), body)
             });
@@ -75,7 +75,7 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
         let titles = group.titles.into_iter().chain(more).join("\n");
         text += &indented(&format!("{titles}\n{}", printable(&group.body)), "         ");
     }
-    text.extend(findings.comparison.as_ref().map(render::of));
+    text.extend(analysed.comparison.as_ref().map(render::of));
     let counts = run.outcomes().counts_by(|(_, outcome)| (outcome.verdict, outcome.is_known));
     let mut totals = counts.into_iter().sorted().map(|((verdict, is_known), count)| {
         format!("{count} {verdict}{}", if is_known { " (known)" } else { "" })
@@ -84,7 +84,7 @@ pub fn of_run(findings: &Findings) -> std::io::Result<String> {
     let cases = counted(run.outcomes().count(), "case");
     let colon = if totals.is_empty() { "" } else { ": " };
     let reports = format!("{}/report.html, and beside it junit.xml and run.json", run.folder);
-    let new_only = findings.new_only.as_ref().map(|it| format!("\n{it}")).unwrap_or_default();
+    let new_only = analysed.new_only.as_ref().map(|it| format!("\n{it}")).unwrap_or_default();
     Ok(format!("{text}\n{cases}{colon}{totals}\nReports: {reports}{new_only}"))
 }
 

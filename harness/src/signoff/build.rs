@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use wildmatch::WildMatch;
 
-use super::observation::{GivenRun, Observation, Rival, Role, TestedLibrary};
+use super::observation::{ComparedBuild, GivenRun, Observation, Role, TestedLibrary};
 use super::{Reason, ReasonKind};
 use crate::config::policy::{Policy, Port};
 use crate::model::{Package, Verdict};
@@ -133,9 +133,9 @@ impl<'a> ReleaseBuild<'a> {
         }
     }
 
-    /// Why a comparison with `rival` does not satisfy `compared`, or `None` if it does.
-    pub fn why_not_compared(&self, rival: &Rival) -> Option<String> {
-        let Rival { name, role, checksums } = rival;
+    /// Why a comparison with `other` does not satisfy `compared`, or `None` if it does.
+    pub fn why_not_compared(&self, other: &ComparedBuild) -> Option<String> {
+        let ComparedBuild { name, role, checksums } = other;
         let mut checksums = checksums.iter().map(String::as_str).peekable();
         let is_another = checksums.peek().is_some()
             && !checksums.clone().any(|checksum| self.libraries.contains_key(checksum));
@@ -176,7 +176,7 @@ impl<'a> ReleaseBuild<'a> {
     pub fn objections(&self) -> Vec<Reason> {
         let texts = self
             .absences()
-            .chain(self.rivalries())
+            .chain(self.conflicting_libraries())
             .chain(self.mixed_packages())
             .chain(self.mixed_releases());
         let texts = texts.chain(self.doubts_about_the_base());
@@ -225,17 +225,17 @@ impl<'a> ReleaseBuild<'a> {
         nothing.into_iter().chain(unseen).chain(untold)
     }
 
-    fn rivalries(&self) -> impl Iterator<Item = String> {
+    fn conflicting_libraries(&self) -> impl Iterator<Item = String> {
         let ports = self.libraries.values().map(|seen| seen.library.port).duplicates();
         ports.map(|port| {
-            let rivals = self.libraries.iter().filter(|(_, seen)| seen.library.port == port);
-            let rivals = rivals.map(|(checksum, seen)| {
+            let libraries = self.libraries.iter().filter(|(_, seen)| seen.library.port == port);
+            let libraries = libraries.map(|(checksum, seen)| {
                 let hosts = seen.all.keys().filter_map(|(_, site)| site.host).unique().join(", ");
                 let folders = seen.all.values().map(|run| &run.folder).unique().join(", ");
                 format!("{checksum} (on {hosts} in {folders})")
             });
-            let (rivals, advice) = (rivals.format(" and "), "pin one under `checksums`");
-            format!("the candidate has several libraries for {port}: {rivals}; {advice}")
+            let (libraries, advice) = (libraries.format(" and "), "pin one under `checksums`");
+            format!("the candidate has several libraries for {port}: {libraries}; {advice}")
         })
     }
 

@@ -124,8 +124,8 @@ impl Coverage<'_> {
             None => Some("passed, but its timings were compared with no other build's".into()),
             Some(_) => case.doubt_about_timing().map(in_doubt),
         };
-        let rival = if block.compared { case.compared_with.as_ref() } else { None };
-        let not_compared = || self.build.why_not_compared(rival?);
+        let other = if block.compared { case.compared_with.as_ref() } else { None };
+        let not_compared = || self.build.why_not_compared(other?);
         let builder = || {
             let builder = case.other_builder()?;
             let is_asked_for = block.axes.iter().any(|axis| axis.key == "built_with");

@@ -61,7 +61,7 @@ pub struct Observation {
     pub timed: bool,
     pub disturbance: Option<String>,
     pub timing: Option<Timing>,
-    pub compared_with: Option<Rival>,
+    pub compared_with: Option<ComparedBuild>,
     /// What its first host calls itself.
     pub node: Option<String>,
     /// The MPI libraries that the case's ranks loaded.
@@ -75,7 +75,7 @@ pub type Test<'a> = (&'a str, Option<Port>, Vec<(&'a String, &'a String)>);
 
 /// The build with which a case's timings were compared.
 #[derive(Clone, Debug, Default)]
-pub struct Rival {
+pub struct ComparedBuild {
     pub name: String,
     pub role: Role,
     pub checksums: Vec<String>,

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::civil::Date;
 
-use super::observation::{Observation, Rival, Role, TestedLibrary, Waiver};
+use super::observation::{ComparedBuild, Observation, Role, TestedLibrary, Waiver};
 use crate::compare::Symptoms;
 use crate::config::known_issues::KnownIssues;
 use crate::config::policy::{Policy, Port, Weakness};
@@ -76,15 +76,23 @@ impl Observer<'_> {
         Observation {
             role: self.role(&subject, case.side),
             waiver: self.waiver(&subject, case),
-            compared_with: case.baseline.as_ref().map(|it| self.rival(it, &subject, case.side)),
+            compared_with: case
+                .baseline
+                .as_ref()
+                .map(|it| self.compared_build(it, &subject, case.side)),
             ..observation
         }
     }
 
-    fn rival(&self, counterpart: &Counterpart, case: &Subject, side: Option<Side>) -> Rival {
+    fn compared_build(
+        &self,
+        counterpart: &Counterpart,
+        case: &Subject,
+        side: Option<Side>,
+    ) -> ComparedBuild {
         let params = counterpart.install.iter().map(|name| ("mpi".into(), name.clone())).collect();
         let subject = Subject { params: &params, family: None, ..*case };
-        Rival {
+        ComparedBuild {
             name: counterpart.name.clone(),
             role: self.role(&subject, side.map(Side::other)),
             checksums: counterpart.checksums.clone(),

@@ -122,9 +122,11 @@ fn entries_that_no_run_has_used_for_a_month_are_removed() {
     age();
     run_with_option("--kept");
     age();
+    in_cache("mkdir attempt-old attempt-new && touch -d '-8 days' attempt-old");
     let last = run_with_option("--kept");
     assert_eq!((&last["state"], &last["prefix"]), (&json!("cached"), &kept["prefix"]));
     // One MPI is left, with its program and its shim.
     let count = |pattern: &str| in_cache(&format!("ls -d {pattern}")).lines().count();
     assert_eq!(["mpi-*", "git-*", "build-*", &"?".repeat(20)].map(count), [1, 1, 2, 2]);
+    assert_eq!(in_cache("ls -d attempt-*").trim(), "attempt-new");
 }

@@ -89,8 +89,9 @@ fn jobs_of_two_nodes_run_side_by_side_unless_the_other_nodes_will_not_do() {
             assert_eq!((run.status, nodes_used(&run)), (0, vec!["n1+n2".to_owned(); 2]));
             assert!(run.printed.contains(words), "{}", run.printed);
         };
-        let run = cluster.lab.run_with(&["test.yaml", "--nodes=n3,n9"]);
-        run.cases().iter().for_each(|case| assert_case(case, "error", &["has to run on n3, n9"]));
+        let typo = cluster.lab.harness(&["run", "test.yaml", "--nodes=n3,n9"]).output().unwrap();
+        assert_eq!(typo.status.code(), Some(2));
+        assert!(printed(&typo).contains("unknown node `n9`"), "{}", printed(&typo));
         cluster.shell("n3", "mount --bind /bin/false /usr/bin/ssh");
         assert_passed_over(&inventory, "n3 cannot log in to n4");
         inventory["hosts"]["n4"]["workdir"] = json!("/tmp/elsewhere");

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, assert_case, install, printed, succeed};
+use crate::lab::{Lab, assert_case, checkout, install, printed, succeed};
 
 #[apply(test!)]
 fn a_survey_that_runs_out_of_time_names_the_limit_and_blames_no_path() {
@@ -39,6 +39,26 @@ fn a_wrapper_without_its_compiler_is_quoted_with_the_variable_that_names_another
     let run = lab.run("matrix: {program: startup}");
     assert_case(run.case(&[("mpi", "openmpi")]), "failed", &[quoted, "set OMPI_CC"]);
     assert_case(run.case(&[("mpi", "mpich")]), "failed", &["absent-cc", "set MPICH_CC"]);
+}
+
+#[apply(test!)]
+fn a_pass_says_so_if_the_survey_found_no_library_to_check_the_ranks_against() {
+    let lab = Lab::empty();
+    let launcher =
+        crate::architectures::script(&lab, "bare/bin/mpiexec", r#"exec mpiexec.mpich "$@""#);
+    let mpi = json!({"bare": {"mpiexec": launcher}, "mpich": install("mpich")});
+    lab.inventory(json!({"here": lab.local_host("here", mpi)}));
+    let program = lab.compile("mpich", "short", &[checkout("lab/bench/short.c").as_str()]);
+    let run = lab.run(json!({
+        "programs": {"short": {"command": [program], "expect": "ok"}},
+        "matrix": {"program": "short", "mpi": ["bare", "mpich"]},
+    }));
+    let has_the_note = ["bare", "mpich"].map(|mpi| {
+        let case = run.case(&[("mpi", mpi)]);
+        assert_case(case, "passed", &[]);
+        case["notes"].to_string().contains("since the survey found no library")
+    });
+    assert_eq!(has_the_note, [true, false], "{}", run.printed);
 }
 
 #[apply(test!)]

@@ -31,7 +31,7 @@ fn difference(base: &CaseResult, case: &CaseResult) -> Option<Difference> {
 }
 
 #[test]
-fn a_signature_that_identifies_nothing_needs_the_same_last_words() {
+fn a_signature_that_identifies_nothing_needs_the_same_last_lines() {
     let unexpected = |output: &str| CaseResult {
         signature: Some(signature::of_job("unexpected_output")),
         failures: Vec::new(),
@@ -60,7 +60,7 @@ fn a_signature_that_identifies_nothing_needs_the_same_last_words() {
         ("bad\nAbort(1): called MPI_Abort", "bad\n-----\nMPI_ABORT was invoked\nNOTE", true),
     ] {
         for kind in kinds {
-            let expected = (!is_same).then_some(Difference::LastWords);
+            let expected = (!is_same).then_some(Difference::LastLines);
             assert_eq!(difference(&kind(then), &kind(now)), expected, "{then} -> {now}");
         }
         assert_eq!(difference(&crashed(then), &crashed(now)), None);
@@ -84,7 +84,7 @@ fn an_exit_whose_message_has_other_numbers_is_not_inherited() {
     let [few, all] =
         ["error: 1 of 500 checks failed", "error: 500 of 500 checks failed"].map(with_message);
     assert_eq!(few.signature, all.signature);
-    assert_eq!(difference(&few, &all), Some(Difference::LastWords));
+    assert_eq!(difference(&few, &all), Some(Difference::LastLines));
     assert_eq!(difference(&few, &few), None);
 }
 

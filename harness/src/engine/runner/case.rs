@@ -193,12 +193,12 @@ impl<'a> CaseRun<'a> {
         let attempt = self.next_attempt(shim.as_deref(), turn);
         let mut id = opened.take().unwrap_or_else(Job::fresh_id);
         let mut disk = self.runner.slots.for_files(self.work, false).await;
-        let mut outcome = Box::pin(self.carry_out(&attempt, connections, &id, listener)).await;
+        let mut outcome = self.carry_out(&attempt, connections, &id, listener).await;
         if let Err(AttemptError::NotStarted(_)) = outcome {
             // Another case may have filled the disk.
             drop(disk);
             (disk, id) = (self.make_room(connections).await, Job::fresh_id());
-            outcome = Box::pin(self.carry_out(&attempt, connections, &id, listener)).await;
+            outcome = self.carry_out(&attempt, connections, &id, listener).await;
         }
         if let Err(AttemptError::NotStarted(why)) = &mut outcome
             && let Some(full) = attempt.full_disk(connections.iter().map(Arc::as_ref)).await
@@ -243,8 +243,8 @@ impl<'a> CaseRun<'a> {
         self.runner.enter_attempt(self.case, id, AttemptState::Began).await;
         let started = Instant::now();
         let mut jobs = connections.iter().map(|host| Job::new(host, id.to_owned())).collect_vec();
-        let outcome = match attempt.launch(&mut jobs).await {
-            Ok(()) => attempt.conclude(&jobs, self.case.blank_result()).await,
+        let outcome = match Box::pin(attempt.launch(&mut jobs)).await {
+            Ok(()) => Box::pin(attempt.conclude(&jobs, self.case.blank_result())).await,
             Err(error) => Err(error),
         };
         self.series.spent += started.elapsed();

@@ -49,6 +49,11 @@ impl Attempt<'_> {
             let why = "which MPI library the ranks used, since their loader listed none";
             result.notes.push(format!("not proved: {why}"));
         }
+        if let (None, Some((_, library))) = (&work.library, loaded.first()) {
+            let (path, name) = (&library.path, &work.install.name);
+            let why = "since the survey found no library of that install";
+            result.notes.push(format!("not proved: that {path} belongs to {name}, {why}"));
+        }
         match work.timed.then(|| load::of(&job.loads)) {
             Some(Load::Disturbed(what)) => (result.timed, result.disturbance) = (false, Some(what)),
             Some(Load::Unknown(host))

@@ -170,7 +170,10 @@ impl<'a> Runner<'a> {
 
     /// Never returns if the journal cannot be written, so that nothing is launched or released without its entry.
     async fn enter_attempt(&self, case: &Case, job: &str, state: AttemptState) {
-        let hosts = case.work().map(|work| work.hosts.clone()).unwrap_or_default();
+        // A resumed run may ask other nodes about an attempt than those on which it ran.
+        let mut earlier = self.attempts.uncleared.get(&case.id).into_iter().flatten();
+        let ran_on = earlier.find(|it| it.job == job).map(|it| &it.hosts);
+        let hosts = ran_on.or(case.work().map(|work| &work.hosts)).cloned().unwrap_or_default();
         let entry = AttemptEntry { case: case.id.clone(), job: job.to_owned(), state, hosts };
         if !(self.attempts.append)(&entry) {
             std::future::pending::<()>().await;

@@ -57,7 +57,7 @@ impl Allocation {
             if let Ok(Ok(JobEvent::Finished)) = tokio::time::timeout(pause, job.next_event()).await
             {
                 let log = login.request(Script::new().call("replay_job", [&job.id])).await?;
-                let why = format!("{} gave no allocation: {}", scheduler.title(), log.last_words());
+                let why = format!("{} gave no allocation: {}", scheduler.title(), log.last_lines());
                 return Err(Error::Refused(why));
             }
             let reply = login.request(poll.clone()).await?;

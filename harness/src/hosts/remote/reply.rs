@@ -38,10 +38,10 @@ impl Reply {
 
     /// An error, with the last that was printed, unless the status is 0.
     pub fn checked(self) -> Result<Self, Error> {
-        if self.status == 0 { Ok(self) } else { Err(Error::Refused(self.last_words())) }
+        if self.status == 0 { Ok(self) } else { Err(Error::Refused(self.last_lines())) }
     }
 
-    pub(super) fn last_words(&self) -> String {
+    pub(super) fn last_lines(&self) -> String {
         let words =
             self.log.lines().map(str::trim).filter(|line| !line.is_empty()).tail(3).join("; ");
         if words.is_empty() {

@@ -153,3 +153,25 @@ async fn read_complaints(stderr: Option<tokio::process::ChildStderr>) -> String 
         said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('@'));
     lines.tail(3).join(" ")
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_login_waits_for_its_turn_until_the_others_stand_still() {
+        let _all = LOGINS.acquire_many(8).await;
+        let others = async {
+            for _ in 0..3 {
+                sleep(LONGEST_STANDSTILL * 9 / 10).await;
+                LOGINS_DONE.fetch_add(1, Ordering::Relaxed);
+            }
+        };
+        let started = Instant::now();
+        let (turn, ()) = tokio::join!(await_turn(), others);
+        assert!(turn.is_none());
+        assert_eq!(started.elapsed().as_secs(), 4 * LONGEST_STANDSTILL.as_secs());
+    }
+}

@@ -72,7 +72,7 @@ fn place_ranks(draft: &mut LaunchBuilder, release: Version) {
         .iter()
         .any(|name| is_set_by_user(job, name));
     if job.must_not_bind() && !binds_by_parameter {
-        let rivals = [
+        let conflicting = [
             "bind-to",
             "bind-to-core",
             "bind-to-socket",
@@ -81,6 +81,6 @@ fn place_ranks(draft: &mut LaunchBuilder, release: Version) {
             "cpu-list",
             "rankfile",
         ];
-        draft.option(&["--bind-to", "none"], &rivals);
+        draft.option(&["--bind-to", "none"], &conflicting);
     }
 }

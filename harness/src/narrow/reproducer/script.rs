@@ -164,17 +164,14 @@ fn build(stored: &StoredCase, scenario: &Scenario, sources: &Sources) -> anyhow:
     let libraries = runner.and_then(|runner| install.library.as_ref().zip(runner.library.as_ref()));
     // A library's path has its links resolved, so it would not follow a change of a prefix that is a link.
     let prefix = runner.and_then(|runner| Prefix::of(stored, &runner.name, "prefix"));
-    let through_link = prefix.zip(libraries).and_then(|(Prefix { whole, .. }, (_, run))| {
+    let for_loader = libraries.into_iter().flat_map(|(built, run)| {
         let folder = run.folder();
-        let under_prefix =
-            &folder[folder.rfind("/lib").filter(|_| !folder.starts_with(whole))?..];
-        Some(
-            ["-Xlinker", "-rpath", "-Xlinker", &format!("{whole}{under_prefix}")]
-                .map(str::to_owned),
-        )
+        let through_link = prefix.as_ref().and_then(|Prefix { whole, .. }| {
+            let lib = folder.rfind("/lib").filter(|_| !folder.starts_with(*whole))?;
+            Some(format!("{whole}{}", &folder[lib..]))
+        });
+        loader_flags(built, &through_link.as_deref().into_iter().chain([folder]).collect_vec())
     });
-    let for_loader = libraries.into_iter().flat_map(|(built, run)| loader_flags(built, run));
-    let for_loader = through_link.into_iter().flatten().chain(for_loader);
     let flags = word_size.into_iter().chain(for_loader).chain(sanitizer_flags(&scenario.sanitize));
     let c = install.mpicc.as_deref().unwrap_or("mpicc");
     let compilers = Compilers { install, c, flags: &flags.collect_vec() };

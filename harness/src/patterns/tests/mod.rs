@@ -125,7 +125,7 @@ fn a_condition_that_only_lists_the_failing_cases_is_not_stated() {
 }
 
 #[test]
-fn rivals_are_separate_patterns_that_name_each_other_and_the_deciding_case() {
+fn equal_fits_are_separate_patterns_that_name_each_other_and_the_deciding_case() {
     let cases = [
         passing("mpi=a arch=x86_64"),
         passing("mpi=b arch=x86_64"),

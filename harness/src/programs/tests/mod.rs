@@ -69,8 +69,8 @@ impl Run {
         self
     }
 
-    fn cut_after(self, last_words: &str) -> Run {
-        self.edited(|text| text[..text.find(last_words).unwrap() + last_words.len()].to_owned())
+    fn cut_after(self, last_lines: &str) -> Run {
+        self.edited(|text| text[..text.find(last_lines).unwrap() + last_lines.len()].to_owned())
     }
 
     fn invocation(&self) -> Result<Invocation, String> {

@@ -53,7 +53,7 @@ enum Cause<'a> {
 }
 
 pub fn of<'a>(overview: &'a Overview, catalogue: &'a Catalogue) -> io::Result<Option<Changes<'a>>> {
-    let Some(comparison) = &overview.findings.comparison else { return Ok(None) };
+    let Some(comparison) = &overview.analysed.comparison else { return Ok(None) };
     let findings = overview.failures.iter().enumerate();
     let findings: HashMap<_, _> = findings
         .flat_map(|(finding, cases)| cases.iter().map(move |&case| (case, finding)))

@@ -32,7 +32,7 @@ pub struct Finding<'a> {
     /// The cases of each novelty, with the most urgent first.
     novelties: Vec<(Novelty, Vec<usize>)>,
     patterns: Vec<&'a str>,
-    rival_patterns: Vec<&'a str>,
+    other_patterns: Vec<&'a str>,
     numbers: &'a [usize],
     cases: Vec<Member>,
 }
@@ -113,12 +113,12 @@ fn finding<'a>(overview: &'a Overview, numbers: &'a [usize]) -> io::Result<Findi
     let members = listed(overview, numbers).enumerate();
     let members = members.map(|(place, &number)| member(overview, number, place < with_stacks));
     let novelties = numbers.iter().filter_map(|case| Some((*overview.novelties.get(case)?, *case)));
-    let (patterns, rival_patterns) = overview.patterns(&first);
+    let (patterns, other_patterns) = overview.patterns(&first);
     Ok(Finding {
         standing: overview.standings[numbers[0]],
         novelties: novelties.into_group_map().into_iter().sorted().collect(),
         patterns,
-        rival_patterns,
+        other_patterns,
         cases: members.try_collect()?,
         numbers,
         known: first.known,

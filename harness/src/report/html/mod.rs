@@ -80,7 +80,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
         conclusion => Serde(overview.conclusion),
         headline => overview.headline(),
         sentence => overview.sentence(),
-        new_only => overview.findings.new_only.as_ref().map(NewOnly::sentences),
+        new_only => overview.analysed.new_only.as_ref().map(NewOnly::sentences),
         tally => Serde(&overview.tally),
         notes => Serde(&run.notes),
         caveats => overview.caveats(),

@@ -25,7 +25,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
         overview.tally.iter().map(|(standing, count)| format!("{count} {}", standing.word()));
     let opening = format!("**{}**\n\n{}", overview.sentence(), tally.format(" · "));
     writeln!(file, "{}", opening.trim_end())?;
-    if let Some(new_only) = &overview.findings.new_only {
+    if let Some(new_only) = &overview.analysed.new_only {
         writeln!(file, "\nWith `--new-only`: {}", new_only.sentences())?;
     }
     let caveats = overview.caveats();
@@ -34,7 +34,7 @@ pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     }
     list(file, run.notes.iter().map(|note| Ok(format!("- {}\n", line(note)))))?;
 
-    if let Some(comparison) = &overview.findings.comparison {
+    if let Some(comparison) = &overview.analysed.comparison {
         writeln!(file, "\n### Against {}\n\n{}", line(&comparison.base), totals(comparison))?;
         list(file, comparison.changes.iter().map(|it| Ok(change(it))))?;
     }

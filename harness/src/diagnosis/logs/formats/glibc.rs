@@ -21,20 +21,20 @@ pub static FORMAT: Format = Format::new(
     &[
         rule(
             r"\*\*\* (?:glibc detected|stack smashing detected|buffer overflow detected) \*\*\*[^\n\[]{0,300}|\*\*\* Error in `[^\n\[]{0,300}",
-            last_words,
+            abort_message,
         ),
         rule(
             r"\b(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): (?:invalid|double|corrupted|unaligned|memory|unsorted|smallbin|largebin|mismatching|too many)",
-            last_words,
+            abort_message,
         ),
         rule(
             r"double free or corruption \(|corrupted (?:size vs\. prev_size|double-linked list)|Fatal glibc error:[^\n\[]{0,300}",
-            last_words,
+            abort_message,
         ),
-        rule(r"[^\s:]+:\d+: [^\n]{0,300}?Assertion [`'][^\n]{0,400}?' failed\.", last_words),
+        rule(r"[^\s:]+:\d+: [^\n]{0,300}?Assertion [`'][^\n]{0,400}?' failed\.", abort_message),
         // musl's and the BSDs' `assert`.
-        rule(r"Assertion failed: [^\n]{1,300}?(?:\(\S+: \S+: \d+\)|, line \d+\.)", last_words),
-        rule(r"terminate called (?:after throwing|without an active)", last_words),
+        rule(r"Assertion failed: [^\n]{1,300}?(?:\(\S+: \S+: \d+\)|, line \d+\.)", abort_message),
+        rule(r"terminate called (?:after throwing|without an active)", abort_message),
         rule(r"what\(\):", |hit, state| {
             let report = state.resume(Reporter::AbortMessage, hit);
             if let Some(message) = report.and_then(|report| report.failure.message.as_mut()) {
@@ -49,7 +49,7 @@ pub static FORMAT: Format = Format::new(
     ],
 );
 
-fn last_words(hit: &Hit, state: &mut ParseState) {
+fn abort_message(hit: &Hit, state: &mut ParseState) {
     let report = state.begin(Reporter::AbortMessage, FailureKind::Abort, hit);
     report.dying_of("SIGABRT").saying(hit.sentence());
 }

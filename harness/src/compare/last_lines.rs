@@ -15,9 +15,9 @@ const TOLD_BY_REASON: [&str; 5] = ["build", "mpi-build", "fell_back", "library",
 
 /// The last lines of each rank in a case's first failing attempt, without what varies between runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LastWords(BTreeSet<String>);
+pub struct LastLines(BTreeSet<String>);
 
-impl LastWords {
+impl LastLines {
     /// `None` if the case's signatures identify its failure.
     pub fn where_needed(case: &CaseResult) -> Option<Self> {
         if case.verdict == Verdict::Regressed {

@@ -8,14 +8,14 @@ use super::search::{Fit, Term};
 const MOST_EXPLANATIONS: usize = 4;
 
 /// The conditions that fit one bug equally well.
-pub struct Rivals<'a> {
+pub struct BestFits<'a> {
     /// There is at least one, and the likeliest comes first.
     pub explanations: Vec<Fit<'a>>,
     /// The conditions that are longer, or are only other names for the same cases.
     pub others: Vec<Fit<'a>>,
 }
 
-impl<'a> Rivals<'a> {
+impl<'a> BestFits<'a> {
     /// `fits` has the best one first.
     pub fn among(mut fits: Vec<Fit<'a>>) -> Option<Self> {
         if is_named_for_its_family(&fits) {
