@@ -32,7 +32,8 @@ job_processes() {
 }
 
 # Succeeds if a short job has left nothing but its watcher, whose sleep it then kills. This starts no process. Pids are given
-# out in order, so only those since the leader's can be the job's, and the login's shell must be the ancestor of each.
+# out in order, so only those after the leader's can be the job's. One that descends from the login's shell through such new
+# processes belongs to another job, and any other makes this fail.
 has_left_nothing() {
     [ -s "$here/status" ] && [ ! -e "$here/prolog" ] && [ $$ -ne 1 ] && read -r now _ </proc/uptime || return 1
     # In a longer job the pids may have wrapped around.

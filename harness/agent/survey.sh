@@ -10,18 +10,17 @@ survey_host() {
     OMP_NUM_THREADS='' OMP_THREAD_LIMIT='' nproc 2>/dev/null || grep -c ^processor /proc/cpuinfo
     part limits && ulimit -H -c && ulimit -H -l && ulimit -s && ulimit -n
     reply_head header /bin/sh 20
-    for file in /etc/os-release /etc/redhat-release /proc/cpuinfo; do
+    for file in /etc/os-release /etc/redhat-release /proc/cpuinfo /proc/sys/kernel/yama/ptrace_scope; do
         [ ! -r "$file" ] || { part "${file##*/}" && head -n 40 "$file"; }
     done
     read -r line </proc/meminfo && reply meminfo "$line"
-    reply_file core_pattern /proc/sys/kernel/core_pattern ptrace_scope /proc/sys/kernel/yama/ptrace_scope
+    reply_file core_pattern /proc/sys/kernel/core_pattern
     part shm && df -Pk /dev/shm 2>/dev/null
     part disk && df -Pk . 2>/dev/null
     for tool in cc gdb eu-stack flock gzip tar sha256sum; do
         ! command -v "$tool" >/dev/null 2>&1 || reply tool "$tool"
     done
     survey_devices
-    prune_cache
 }
 
 survey_devices() {

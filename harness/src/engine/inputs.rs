@@ -64,7 +64,6 @@ impl CheckedInputs {
         for batch in inventory.clusters.iter_mut().flat_map(|cluster| &mut cluster.batch) {
             batch.wanted = inputs.wanted_nodes.all();
         }
-        check_nodes(&inputs.wanted_nodes.nodes, &inventory)?;
 
         let selector = |flag: &str, filters: &[Filter]| {
             let mut selector = Selector::default();
@@ -116,6 +115,20 @@ impl CheckedInputs {
             rebuild: inputs.rebuild,
             refresh: inputs.refresh,
         })
+    }
+
+    /// Refuses a name in `--nodes` that no cluster can have. Only a scheduler knows its own nodes.
+    pub fn check_nodes(&self, wanted: &[String]) -> anyhow::Result<()> {
+        let Inventory { clusters, hosts, .. } = &self.inventory;
+        let listed = clusters.iter().flat_map(|it| &it.hosts).map(|it| hosts[*it].name.as_str());
+        match wanted.iter().find(|name| !listed.clone().contains(&name.as_str())) {
+            _ if clusters.iter().any(|it| it.batch.is_some()) => Ok(()),
+            Some(name) if clusters.is_empty() || hosts.iter().any(|it| it.name == *name) => {
+                bail!("--nodes: `{name}` is in no cluster; to choose a host, use --only host=NAME")
+            }
+            Some(name) => bail!("--nodes: {}", unknown("node", name, listed.unique())),
+            None => Ok(()),
+        }
     }
 
     /// Each scenario's source files.
@@ -189,23 +202,6 @@ impl CheckedInputs {
             survey::survey(sessions, inventory, may_build, &all).await;
         }
         Ok(plan::plan(scenarios, &PlanContext::new(inventory, sessions), filters)?)
-    }
-}
-
-/// Refuses a name in `--nodes` that no cluster can have. Only a scheduler knows its own nodes.
-fn check_nodes(wanted: &[String], inventory: &Inventory) -> anyhow::Result<()> {
-    let Inventory { clusters, hosts, .. } = inventory;
-    let listed = clusters.iter().flat_map(|it| &it.hosts).map(|it| hosts[*it].name.as_str());
-    match wanted.iter().find(|name| !listed.clone().contains(&name.as_str())) {
-        Some(_) if clusters.is_empty() => {
-            bail!(
-                "--nodes needs a cluster in the inventory; to choose a host, use --only host=NAME"
-            )
-        }
-        Some(name) if clusters.iter().all(|it| it.batch.is_none()) => {
-            bail!("--nodes: {}", unknown("node", name, listed.unique()))
-        }
-        _ => Ok(()),
     }
 }
 

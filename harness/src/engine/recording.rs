@@ -76,6 +76,7 @@ impl Recording {
         jobs: Option<NonZeroU32>,
     ) -> Result<Self> {
         let checked = CheckedInputs::load(&inputs)?;
+        checked.check_nodes(&inputs.wanted_nodes.nodes)?;
         for (input, scenario) in inputs.scenarios.iter_mut().zip(&checked.scenarios) {
             (input.name, input.description) = (scenario.name.clone(), scenario.description.clone());
             input.margins = scenario.compare.margins;

@@ -62,7 +62,7 @@ pub enum Abi {
     N32,
 }
 
-struct Family {
+struct ArchFamily {
     arch: Arch,
     /// Values of `e_machine`.
     machines: &'static [u16],
@@ -73,21 +73,21 @@ struct Family {
 }
 
 #[rustfmt::skip]
-const FAMILIES: &[Family] = &[
-    Family { arch: Arch::X86_64, machines: &[3, 62], names: &["x86_64", "amd64", "x64", "em64t", "intel64"], narrow_names: &["i386", "i486", "i586", "i686", "ia32"] },
-    Family { arch: Arch::Aarch64, machines: &[40, 183], names: &["aarch64", "arm64"], narrow_names: &["arm", "armhf", "armel", "armv7", "armv7l", "armv7hl"] },
-    Family { arch: Arch::Ppc64, machines: &[20, 21], names: &["ppc64", "powerpc64"], narrow_names: &["ppc", "powerpc"] },
-    Family { arch: Arch::Ppc64le, machines: &[], names: &["ppc64le", "ppc64el", "powerpc64le"], narrow_names: &[] },
-    Family { arch: Arch::S390x, machines: &[22], names: &["s390x"], narrow_names: &["s390"] },
-    Family { arch: Arch::Sparc64, machines: &[2, 18, 43], names: &["sparc64", "sparcv9"], narrow_names: &["sparc32", "sparcv8"] },
-    Family { arch: Arch::Riscv64, machines: &[243], names: &["riscv64"], narrow_names: &["riscv32"] },
-    Family { arch: Arch::Mips64, machines: &[8], names: &["mips64", "mips64el"], narrow_names: &["mips", "mipsel"] },
-    Family { arch: Arch::Loongarch64, machines: &[258], names: &["loongarch64", "loong64"], narrow_names: &[] },
-    Family { arch: Arch::Ia64, machines: &[50], names: &["ia64"], narrow_names: &[] },
-    Family { arch: Arch::Alpha, machines: &[41, 0x9026], names: &["alpha"], narrow_names: &[] },
-    Family { arch: Arch::Hppa, machines: &[15], names: &["hppa", "parisc", "parisc64"], narrow_names: &[] },
-    Family { arch: Arch::M68k, machines: &[4], names: &["m68k"], narrow_names: &[] },
-    Family { arch: Arch::Sh4, machines: &[42], names: &["sh4"], narrow_names: &[] },
+const FAMILIES: &[ArchFamily] = &[
+    ArchFamily { arch: Arch::X86_64, machines: &[3, 62], names: &["x86_64", "amd64", "x64", "em64t", "intel64"], narrow_names: &["i386", "i486", "i586", "i686", "ia32"] },
+    ArchFamily { arch: Arch::Aarch64, machines: &[40, 183], names: &["aarch64", "arm64"], narrow_names: &["arm", "armhf", "armel", "armv7", "armv7l", "armv7hl"] },
+    ArchFamily { arch: Arch::Ppc64, machines: &[20, 21], names: &["ppc64", "powerpc64"], narrow_names: &["ppc", "powerpc"] },
+    ArchFamily { arch: Arch::Ppc64le, machines: &[], names: &["ppc64le", "ppc64el", "powerpc64le"], narrow_names: &[] },
+    ArchFamily { arch: Arch::S390x, machines: &[22], names: &["s390x"], narrow_names: &["s390"] },
+    ArchFamily { arch: Arch::Sparc64, machines: &[2, 18, 43], names: &["sparc64", "sparcv9"], narrow_names: &["sparc32", "sparcv8"] },
+    ArchFamily { arch: Arch::Riscv64, machines: &[243], names: &["riscv64"], narrow_names: &["riscv32"] },
+    ArchFamily { arch: Arch::Mips64, machines: &[8], names: &["mips64", "mips64el"], narrow_names: &["mips", "mipsel"] },
+    ArchFamily { arch: Arch::Loongarch64, machines: &[258], names: &["loongarch64", "loong64"], narrow_names: &[] },
+    ArchFamily { arch: Arch::Ia64, machines: &[50], names: &["ia64"], narrow_names: &[] },
+    ArchFamily { arch: Arch::Alpha, machines: &[41, 0x9026], names: &["alpha"], narrow_names: &[] },
+    ArchFamily { arch: Arch::Hppa, machines: &[15], names: &["hppa", "parisc", "parisc64"], narrow_names: &[] },
+    ArchFamily { arch: Arch::M68k, machines: &[4], names: &["m68k"], narrow_names: &[] },
+    ArchFamily { arch: Arch::Sh4, machines: &[42], names: &["sh4"], narrow_names: &[] },
 ];
 
 impl Target {

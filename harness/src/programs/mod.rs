@@ -1,8 +1,8 @@
 //! The programs that the harness knows: where to find each, its arguments, and what its output says.
 //!
-//! Nothing here does I/O. A new suite implements [`Suite`] and takes a line in [`SUITES`].
+//! Nothing here does I/O. A new family of benchmarks implements [`BenchmarkFamily`] and takes a line in [`BENCHMARK_FAMILIES`].
 //!
-//! The suites are `osu`, `imb`, `netpipe` and `probes` with its `probe_list`, and `locations` says where they are installed. `request` is
+//! The families are `osu`, `imb`, `netpipe` and `probes` with its `probe_list`, and `locations` says where they are installed. `request` is
 //! what a program is asked to do, `parts` are a probe's tests, `rows` and `reading` are what it printed, and `samples` joins several attempts.
 //! `measure` reads the timings of a user's own program.
 
@@ -33,7 +33,8 @@ pub use samples::{MOST_SAMPLES, Samples};
 
 use request::ProgramRun;
 
-const SUITES: &[&dyn Suite] = &[&osu::Osu, &imb::Imb, &netpipe::NetPipe, &probes::Probes];
+const BENCHMARK_FAMILIES: &[&dyn BenchmarkFamily] =
+    &[&osu::Osu, &imb::Imb, &netpipe::NetPipe, &probes::Probes];
 
 /// Fixed strings to look for in an installed binary. Those found tell which options that build
 /// understands, at less cost than a job that asks it. They are printable ASCII.
@@ -56,7 +57,7 @@ pub const DIALECT_MARKERS: &[&str] = &[
 type Completeness = Result<(), String>;
 
 /// A family of programs that share their options and the format of their output.
-trait Suite: Sync {
+trait BenchmarkFamily: Sync {
     fn names(&self) -> Vec<&'static str>;
 
     fn is_timed(&self, _name: &str) -> bool {
@@ -98,7 +99,7 @@ trait Suite: Sync {
 /// A benchmark or a built-in probe.
 #[derive(Clone)]
 pub struct KnownProgram {
-    suite: &'static dyn Suite,
+    family: &'static dyn BenchmarkFamily,
     name: &'static str,
 }
 
@@ -115,9 +116,9 @@ pub fn installed() -> impl Iterator<Item = (&'static str, Vec<String>)> {
     })
 }
 
-/// The source of each suite that a user can supply, with the benchmarks that it holds.
+/// The source of each family that a user can supply, with the benchmarks that it holds.
 pub fn source_trees() -> impl Iterator<Item = (SourceTree, Vec<&'static str>)> {
-    SUITES.iter().filter_map(|suite| Some((suite.source_tree()?, suite.names())))
+    BENCHMARK_FAMILIES.iter().filter_map(|family| Some((family.source_tree()?, family.names())))
 }
 
 impl KnownProgram {
@@ -129,8 +130,8 @@ impl KnownProgram {
     }
 
     fn all() -> impl Iterator<Item = KnownProgram> {
-        SUITES.iter().flat_map(|&suite| {
-            suite.names().into_iter().map(move |name| KnownProgram { suite, name })
+        BENCHMARK_FAMILIES.iter().flat_map(|&family| {
+            family.names().into_iter().map(move |name| KnownProgram { family, name })
         })
     }
 
@@ -140,34 +141,34 @@ impl KnownProgram {
 
     /// Whether it reports timings, which other work on the host would disturb.
     pub fn is_timed(&self) -> bool {
-        self.suite.is_timed(self.name)
+        self.family.is_timed(self.name)
     }
 
     /// Whether all that it measures is one-sided operations.
     pub fn is_one_sided(&self) -> bool {
-        self.suite.is_one_sided(self.name)
+        self.family.is_one_sided(self.name)
     }
 
     pub fn attaches_a_debugger(&self) -> bool {
-        self.suite.attaches_a_debugger(self.name)
+        self.family.attaches_a_debugger(self.name)
     }
 
     /// Empty for a program that is one test. `components` are those of the install.
     pub fn tests(&self, components: &[String]) -> Vec<Test> {
-        self.suite.tests(self.name, components)
+        self.family.tests(self.name, components)
     }
 
     pub fn origin(&self) -> Origin {
-        self.suite.origin(self.name)
+        self.family.origin(self.name)
     }
 
     pub fn size_options(&self) -> Vec<&'static str> {
-        self.suite.size_options()
+        self.family.size_options()
     }
 
     /// The largest message that is sure to have travelled whole.
     pub fn largest_message(&self, reading: &Reading) -> Option<u64> {
-        let tables = self.suite.point_to_point_tables();
+        let tables = self.family.point_to_point_tables();
         let rows = reading.measurements.iter();
         let sent = rows.filter(|row| row.ranks > 1 && tables.contains(&row.table.as_str()));
         sent.filter_map(|row| row.size).max()
@@ -180,7 +181,7 @@ impl KnownProgram {
         {
             return Err(format!("no size is at least {min} and at most {max} bytes"));
         }
-        self.suite.invocation(ProgramRun { name: self.name, request, markers })
+        self.family.invocation(ProgramRun { name: self.name, request, markers })
     }
 
     /// Reads the output of the job that [`KnownProgram::invocation`] described. `ranks` is indexed by rank.
@@ -188,7 +189,7 @@ impl KnownProgram {
         let ranks: Vec<_> = ranks.iter().map(rows::without_diagnostics).collect();
         let mut reading = Reading::default();
         let job = ProgramRun { name: self.name, request, markers };
-        reading.incomplete = self.suite.read(job, &ranks, &mut reading).err();
+        reading.incomplete = self.family.read(job, &ranks, &mut reading).err();
         reading.check_that_time_passed();
         reading.without_repeats()
     }

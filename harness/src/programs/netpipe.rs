@@ -6,7 +6,8 @@ use super::reading::{MEBI_IN_MEGA, Metric, no_results};
 use super::request::{ProgramRun, Ranks};
 use super::rows::lines_of_all;
 use super::{
-    Completeness, Invocation, Origin, RankOutput, Reading, Request, SourceTree, Suite, locations,
+    BenchmarkFamily, Completeness, Invocation, Origin, RankOutput, Reading, Request, SourceTree,
+    locations,
 };
 
 /// How 5.x begins its last line. 3.7 has none.
@@ -61,7 +62,7 @@ const VERSION_5: Version = Version {
 /// The NetPIPE suite.
 pub struct NetPipe;
 
-impl Suite for NetPipe {
+impl BenchmarkFamily for NetPipe {
     fn names(&self) -> Vec<&'static str> {
         vec!["netpipe"]
     }

@@ -4,7 +4,9 @@ use super::probe_list::{PROBES, Probe};
 use super::reading::{Metric, check_sizes};
 use super::request::{ProgramRun, Ranks, doubling};
 use super::rows::whole_lines;
-use super::{Completeness, Invocation, Origin, RankOutput, Reading, Request, Suite, Test};
+use super::{
+    BenchmarkFamily, Completeness, Invocation, Origin, RankOutput, Reading, Request, Test,
+};
 
 const DEFAULT_MIN: u64 = 1;
 const DEFAULT_MAX: u64 = 4 << 20;
@@ -12,7 +14,7 @@ const DEFAULT_MAX: u64 = 4 << 20;
 /// The suite of built-in probes.
 pub struct Probes;
 
-impl Suite for Probes {
+impl BenchmarkFamily for Probes {
     fn names(&self) -> Vec<&'static str> {
         PROBES.iter().map(|probe| probe.name).collect()
     }

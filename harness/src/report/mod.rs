@@ -1,7 +1,7 @@
 //! Writes the reports that people and pipelines read. Every report is made from the journal.
 //!
 //! The formats are `summary` (the terminal), `junit`, `json`, `csv`, `markdown` and `html`. They share `conclusion`
-//! (the run's result), `outcome` and `labels` (a case's), `diagnosis` (the text about a failure), `groups` (which
+//! (the run's result), `shown_verdict` and `labels` (a case's), `diagnosis` (the text about a failure), `groups` (which
 //! failures are alike), `novelty` (which are new), `new_only` (the result under that flag) and `overview`.
 //! `host` describes a host, `points` and `trends` follow measurements and verdicts
 //! between runs, and `run_list` prints `list` and `prune`.
@@ -18,10 +18,10 @@ pub mod labels;
 pub mod markdown;
 mod new_only;
 mod novelty;
-pub mod outcome;
 mod overview;
 mod points;
 pub mod run_list;
+pub mod shown_verdict;
 pub mod summary;
 pub mod trends;
 

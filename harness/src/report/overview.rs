@@ -12,7 +12,7 @@ use super::AnalysedRun;
 use super::conclusion::Conclusion;
 use super::groups::finding_key;
 use super::novelty::{Novelties, Novelty};
-use super::outcome::ShownVerdict;
+use super::shown_verdict::ShownVerdict;
 use crate::model::{CaseResult, PerfOutcome};
 use crate::store::Run;
 use crate::support::text::counted;
@@ -22,7 +22,7 @@ pub struct Overview<'a> {
     pub analysed: &'a AnalysedRun,
     pub conclusion: Conclusion,
     pub ids: IndexSet<&'a str>,
-    pub standings: Vec<ShownVerdict>,
+    pub shown_verdicts: Vec<ShownVerdict>,
     pub tally: Vec<(ShownVerdict, usize)>,
     /// The cases of each finding. New findings come first and known issues last, and otherwise the most serious first.
     pub failures: Vec<Vec<usize>>,
@@ -40,7 +40,7 @@ pub struct Overview<'a> {
 /// One thing that was not proved: why cases were not carried out, or a note on some that passed.
 #[derive(Serialize)]
 pub struct Gap {
-    pub standing: ShownVerdict,
+    pub shown_verdict: ShownVerdict,
     pub text: String,
     pub cases: Vec<usize>,
 }
@@ -48,15 +48,15 @@ pub struct Gap {
 impl<'a> Overview<'a> {
     pub fn of(analysed: &'a AnalysedRun) -> io::Result<Self> {
         let run = &analysed.run;
-        let (mut standings, mut emulated, mut undecided) = (Vec::new(), 0, 0);
+        let (mut shown_verdicts, mut emulated, mut undecided) = (Vec::new(), 0, 0);
         let mut has_pairs = false;
         let compared = analysed.comparison.as_ref().map(|it| Novelties::new(run, it));
         let mut novelties = HashMap::new();
         let (mut failures, mut gaps) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
         for (number, (case, (_, outcome))) in run.cases().zip(run.outcomes()).enumerate() {
             let case = case?;
-            let standing = ShownVerdict::of(outcome);
-            standings.push(standing);
+            let shown_verdict = ShownVerdict::of(outcome);
+            shown_verdicts.push(shown_verdict);
             emulated += usize::from(case.emulated && case.attempts > 0);
             if let Some(timing) = &case.timing {
                 has_pairs |= timing.pairs.is_some();
@@ -67,27 +67,31 @@ impl<'a> Overview<'a> {
                 failures.entry(finding_key(&case)).or_default().push(number);
                 novelties.extend(compared.as_ref().and_then(|it| Some((number, it.of(&case)?))));
             }
-            for gap in gaps_in(case, standing) {
+            for gap in gaps_in(case, shown_verdict) {
                 gaps.entry(gap).or_default().push(number);
             }
         }
-        let gaps = gaps.into_iter().map(|((standing, text), cases)| Gap { standing, text, cases });
+        let gaps = gaps.into_iter().map(|((shown_verdict, text), cases)| Gap {
+            shown_verdict,
+            text,
+            cases,
+        });
         // A failure that was compared with nothing may be new.
         let urgency = |case: &usize| *novelties.get(case).unwrap_or(&Novelty::NotRunInBase);
         failures.values_mut().for_each(|cases| cases.sort_by_key(urgency));
         let failures = failures.into_values().sorted_by_key(|cases| {
-            let standing = standings[cases[0]];
-            (!standing.fails_the_run(), urgency(&cases[0]), standing)
+            let shown_verdict = shown_verdicts[cases[0]];
+            (!shown_verdict.fails_the_run(), urgency(&cases[0]), shown_verdict)
         });
         Ok(Self {
             analysed,
             conclusion: Conclusion::of(run),
             ids: run.outcomes().map(|(id, _)| id).collect(),
-            tally: ShownVerdict::tally(standings.iter().copied()),
+            tally: ShownVerdict::tally(shown_verdicts.iter().copied()),
             failures: failures.collect(),
             novelties,
-            gaps: gaps.sorted_by_key(|gap| gap.standing).collect(),
-            standings,
+            gaps: gaps.sorted_by_key(|gap| gap.shown_verdict).collect(),
+            shown_verdicts,
             has_pairs,
             emulated,
             undecided,
@@ -132,7 +136,7 @@ impl<'a> Overview<'a> {
         };
         match self.conclusion {
             Conclusion::Failed => {
-                let is_new = |cases: &&Vec<usize>| self.standings[cases[0]].fails_the_run();
+                let is_new = |cases: &&Vec<usize>| self.shown_verdicts[cases[0]].fails_the_run();
                 let new = || self.failures.iter().filter(is_new);
                 let failed: usize = new().map(Vec::len).sum();
                 format!("{failed} of {all} failed, in {}.", counted(new().count(), "way"))
@@ -148,7 +152,7 @@ impl<'a> Overview<'a> {
 
     /// What the verdict does not cover, in phrases.
     pub fn caveats(&self) -> Vec<String> {
-        let noted = self.gaps.iter().filter(|gap| gap.standing == ShownVerdict::Passed);
+        let noted = self.gaps.iter().filter(|gap| gap.shown_verdict == ShownVerdict::Passed);
         let unproven = self.count(ShownVerdict::Unproven);
         let counts = [
             (self.count(ShownVerdict::Unfinished), "did not finish"),
@@ -167,14 +171,17 @@ impl<'a> Overview<'a> {
     }
 
     fn count(&self, wanted: ShownVerdict) -> usize {
-        self.tally.iter().find(|(standing, _)| *standing == wanted).map_or(0, |(_, count)| *count)
+        self.tally
+            .iter()
+            .find(|(shown_verdict, _)| *shown_verdict == wanted)
+            .map_or(0, |(_, count)| *count)
     }
 }
 
 impl Gap {
     /// Whether this is only a note on cases that passed.
     pub fn is_note(&self) -> bool {
-        self.standing >= ShownVerdict::Unproven
+        self.shown_verdict >= ShownVerdict::Unproven
     }
 }
 
@@ -187,15 +194,15 @@ pub fn headline(conclusion: Conclusion) -> &'static str {
     }
 }
 
-fn gaps_in(case: CaseResult, standing: ShownVerdict) -> Vec<(ShownVerdict, String)> {
+fn gaps_in(case: CaseResult, shown_verdict: ShownVerdict) -> Vec<(ShownVerdict, String)> {
     let notes = case.notes.into_iter().unique().map(|note| (ShownVerdict::Passed, note));
-    match standing {
+    match shown_verdict {
         ShownVerdict::Error | ShownVerdict::Unfinished | ShownVerdict::Skipped => {
-            vec![(standing, case.reason)]
+            vec![(shown_verdict, case.reason)]
         }
         ShownVerdict::Unproven => {
             let why = case.proof_evidence.unwrap_or("nothing showed the transport in use".into());
-            notes.chain([(standing, why)]).collect()
+            notes.chain([(shown_verdict, why)]).collect()
         }
         ShownVerdict::Passed => notes.collect(),
         _ => Vec::new(),

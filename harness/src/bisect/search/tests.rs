@@ -125,11 +125,11 @@ fn a_lucky_pass_is_tried_again_and_then_overturned() {
 fn inserted_builds_are_searched_in_either_direction() {
     let (good, bad) =
         (BuildStatus::Tried { failed: 0, passed: 9 }, BuildStatus::Tried { failed: 9, passed: 0 });
-    for (direction, standings) in
+    for (direction, statuses) in
         [(Direction::Regression, [good, bad, bad]), (Direction::Fix, [bad, good, good])]
     {
         let mut search = Search::new(3, direction, 0.9);
-        standings.into_iter().enumerate().for_each(|(build, status)| search.note(build, status));
+        statuses.into_iter().enumerate().for_each(|(build, status)| search.note(build, status));
         search.insert(1, 3);
         assert_eq!(search.bracket().map(|bracket| (bracket.before, bracket.after)), Some((0, 4)));
     }

@@ -41,7 +41,7 @@ pub struct Outcome {
     pub name: Option<String>,
     /// CTest's number for it.
     pub number: Option<u32>,
-    pub verdict: Verdict,
+    pub verdict: TestStatus,
     pub status: Option<i32>,
     pub signal: Option<&'static str>,
     pub signal_number: Option<i32>,
@@ -55,7 +55,7 @@ pub struct Outcome {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum TestStatus {
     /// It was still running when the log ended, or when another test began.
     #[default]
     Unfinished,

@@ -52,7 +52,7 @@ use self::prefix::{Line, Place, Prefixes};
 pub use self::reconcile::kind_of;
 use self::rows::Rows;
 use self::state::ParseState;
-use self::suite::Suite;
+use self::suite::LoggedTests;
 use crate::model::Failure;
 
 /// What a log says, as `harness triage --json` prints it.
@@ -158,7 +158,7 @@ struct ReaderState {
     error_lines: ErrorLines,
     passage: Passage,
     state: ParseState,
-    suite: Suite,
+    suite: LoggedTests,
     last: Place,
 }
 

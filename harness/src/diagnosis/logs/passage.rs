@@ -11,7 +11,7 @@ use super::formats::FORMATS;
 use super::hit::Hit;
 use super::prefix::{Line, Place};
 use super::state::ParseState;
-use super::suite::Suite;
+use super::suite::LoggedTests;
 
 /// A passage ends after this many lines without a cue.
 const QUIET_LINES: usize = 12;
@@ -34,14 +34,26 @@ pub struct Passage {
 
 impl Passage {
     /// Takes the event of the line that comes next. It must wait for the matches before it.
-    pub fn note(&mut self, event: Event, place: Place, state: &mut ParseState, suite: &mut Suite) {
+    pub fn note(
+        &mut self,
+        event: Event,
+        place: Place,
+        state: &mut ParseState,
+        suite: &mut LoggedTests,
+    ) {
         if self.formats == 0 {
             return suite.apply(event, place, state);
         }
         self.events.push((self.text.len(), event, place));
     }
 
-    pub fn read(&mut self, line: Line, formats: u64, state: &mut ParseState, suite: &mut Suite) {
+    pub fn read(
+        &mut self,
+        line: Line,
+        formats: u64,
+        state: &mut ParseState,
+        suite: &mut LoggedTests,
+    ) {
         if self.formats == 0 {
             if formats == 0 {
                 line.text.clone_into(&mut self.previous.0);
@@ -68,7 +80,7 @@ impl Passage {
 
     /// Hands each match to its rule, in the order of the text. Matches never overlap: the one that
     /// starts first wins, and then the longest.
-    pub fn close(&mut self, state: &mut ParseState, suite: &mut Suite) {
+    pub fn close(&mut self, state: &mut ParseState, suite: &mut LoggedTests) {
         let cued = FORMATS.iter().enumerate().filter(|(index, _)| self.formats >> index & 1 == 1);
         let rules = cued.flat_map(|(_, format)| format.rules());
         let text = self.text.as_bytes();

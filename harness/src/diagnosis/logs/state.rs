@@ -29,9 +29,9 @@ pub struct ParseState {
     pub job_failures: Vec<JobFailure>,
     /// A limit that LSF reported before the job's output. It belongs after that output.
     pub limit_at_the_end: Option<JobFailure>,
-    pub failed_cases: Vec<Case>,
+    pub failed_cases: Vec<FrameworkTest>,
     /// The case that is running, or whose output a framework is showing.
-    pub case: Option<Case>,
+    pub case: Option<FrameworkTest>,
     /// The number and name of each test that CTest has started and not yet judged.
     pub running: Vec<(u32, Option<String>)>,
     /// Goes up wherever a runner may begin to repeat earlier output.
@@ -59,13 +59,13 @@ pub struct LoggedJob {
     /// How many processes each reporter has described, kept or not.
     pub counts: HashMap<Quota, usize>,
     pub failures: Vec<JobFailure>,
-    pub failed_cases: Vec<Case>,
+    pub failed_cases: Vec<FrameworkTest>,
     pub finalizing_since: Option<Place>,
 }
 
 /// One of the tests that a framework such as pytest runs inside one process.
 #[derive(Clone)]
-pub struct Case {
+pub struct FrameworkTest {
     pub name: String,
     pub message: Option<String>,
     pub place: Place,
@@ -217,8 +217,9 @@ impl ParseState {
 
     /// The tests that CTest runs at once each have cases of their own.
     fn case_at(&self, place: Place) -> Option<String> {
-        let is_its =
-            |case: &&Case| case.place.label == place.label || !self.is_running(place.label);
+        let is_its = |case: &&FrameworkTest| {
+            case.place.label == place.label || !self.is_running(place.label)
+        };
         self.case.as_ref().filter(is_its).map(|case| case.name.clone())
     }
 

@@ -3,9 +3,9 @@
 
 use itertools::Itertools;
 
-use super::event::{Event, Level, Outcome, Step, Verdict};
+use super::event::{Event, Level, Outcome, Step, TestStatus};
 use super::prefix::Place;
-use super::state::{Case, LoggedJob, ParseState, Reporter, Role, fill, same_test};
+use super::state::{FrameworkTest, LoggedJob, ParseState, Reporter, Role, fill, same_test};
 use crate::diagnosis::reason;
 
 /// The most tests, and the most cases of one job, that are kept. Any more are only counted.
@@ -16,7 +16,7 @@ const FIRST_REPORTS: usize = 8;
 
 /// The tests of a log that failed, or whose output shows a failure.
 #[derive(Default)]
-pub struct Suite {
+pub struct LoggedTests {
     pub tests: Vec<Test>,
     pub omitted: usize,
     /// The first step of the build that failed, unless a later one ran tests.
@@ -47,7 +47,7 @@ struct Section {
     since: u64,
 }
 
-impl Suite {
+impl LoggedTests {
     pub fn apply(&mut self, event: Event, place: Place, state: &mut ParseState) {
         let section = |name, level| {
             let outcome = Outcome { name: Some(name), level, ..Outcome::default() };
@@ -83,17 +83,19 @@ impl Suite {
             Event::Echo => state.copy += 1,
             Event::RestWasExpected => {
                 self.end(place, state);
-                let is_unjudged = |test: &mut Test| test.outcome.verdict == Verdict::Unjudged;
+                let is_unjudged = |test: &mut Test| test.outcome.verdict == TestStatus::Unjudged;
                 for mut test in self.tests.extract_if(.., is_unjudged).collect::<Vec<_>>() {
-                    test.outcome.verdict = Verdict::Accepted;
+                    test.outcome.verdict = TestStatus::Accepted;
                     self.keep(test.outcome, test.since, test.place, test.job, state);
                 }
             }
-            Event::StartCase(name) => state.case = Some(Case { name, message: None, place }),
+            Event::StartCase(name) => {
+                state.case = Some(FrameworkTest { name, message: None, place })
+            }
             Event::EndCase => state.case = None,
             Event::CaseFailed(name, message) => {
                 state.copy += 1;
-                self.fail_case(Case { name, message, place }, state);
+                self.fail_case(FrameworkTest { name, message, place }, state);
             }
             Event::FailedCasesFollow(they_do) => {
                 (self.in_failed_cases, state.case) = (they_do, None)
@@ -104,8 +106,9 @@ impl Suite {
             Event::CaseHeading(name) => self.apply(Event::StartCase(name), place, state),
             Event::Exception(text) => {
                 let current = state.case.as_ref();
-                let is_current =
-                    |case: &&mut Case| current.is_some_and(|it| same_test(&it.name, &case.name));
+                let is_current = |case: &&mut FrameworkTest| {
+                    current.is_some_and(|it| same_test(&it.name, &case.name))
+                };
                 // Of chained exceptions, the last is the one that failed the case.
                 if let Some(case) = state.failed_cases.iter_mut().rfind(is_current) {
                     case.message = Some(text);
@@ -153,8 +156,8 @@ impl Suite {
         self.end_outer(place, state);
     }
 
-    fn fail_case(&mut self, case: Case, state: &mut ParseState) {
-        let is_same = |known: &Case| {
+    fn fail_case(&mut self, case: FrameworkTest, state: &mut ParseState) {
+        let is_same = |known: &FrameworkTest| {
             same_test(&known.name, &case.name)
                 && (known.place.label == case.place.label || !state.is_running(case.place.label))
         };
@@ -187,9 +190,9 @@ impl Suite {
             let is_in_a_test = |open: &Section| open.outcome.level == Level::Test;
             if self.open.as_ref().is_some_and(is_in_a_test) || state.is_running(place.label) {
                 if let Some(name) = outcome.name
-                    && outcome.verdict == Verdict::Failed
+                    && outcome.verdict == TestStatus::Failed
                 {
-                    self.fail_case(Case { name, message: None, place }, state);
+                    self.fail_case(FrameworkTest { name, message: None, place }, state);
                 }
                 state.case = None;
                 return;
@@ -287,11 +290,11 @@ impl Suite {
         state: &mut ParseState,
     ) {
         let name = outcome.name.clone().unwrap_or_default();
-        if outcome.verdict == Verdict::Accepted {
+        if outcome.verdict == TestStatus::Accepted {
             demote_to_warnings(&name, &mut job, state);
             (outcome.status, outcome.signal, outcome.signal_number) = (None, None, None);
         }
-        if outcome.verdict <= Verdict::Accepted && job.is_empty() {
+        if outcome.verdict <= TestStatus::Accepted && job.is_empty() {
             return;
         }
         let index = match self.tests.iter().position(|test| same_test(&test.name, &name)) {
@@ -324,7 +327,7 @@ impl Suite {
 
 impl Section {
     fn is_judged(&self) -> bool {
-        self.outcome.verdict != Verdict::Unfinished
+        self.outcome.verdict != TestStatus::Unfinished
     }
 }
 

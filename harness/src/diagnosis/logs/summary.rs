@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::event::{Level, Outcome, Step, Verdict};
+use super::event::{Level, Outcome, Step, TestStatus};
 use super::formats::TIMED_OUT;
 use super::prefix::Place;
 use super::state::{
     CrashReport, JobFailure, LoggedJob, ParseState, Reporter, Role, Uncertainty, fill, is_clean_up,
     same_test,
 };
-use super::suite::{Suite, Test};
+use super::suite::{LoggedTests, Test};
 use super::{Kind, Triage, reconcile};
 use crate::model::{Failure, FailureKind};
 
@@ -24,7 +24,7 @@ struct Part {
     outer_since: Option<u64>,
 }
 
-pub fn conclude(mut suite: Suite, mut state: ParseState) -> Triage {
+pub fn conclude(mut suite: LoggedTests, mut state: ParseState) -> Triage {
     suite.finish(&mut state);
     let mut rest = state.take_job(|_| true);
     // conda-build gives the status of its test script on a line that names no test.
@@ -122,9 +122,9 @@ fn of_rest(
     let step = if has_tests { None } else { step };
     let outcome = Outcome {
         verdict: if step.is_some_and(|step| step.runs_tests) {
-            Verdict::Failed
+            TestStatus::Failed
         } else {
-            Verdict::Unfinished
+            TestStatus::Unfinished
         },
         // The status of `make` or of a script says nothing more, unless it stands for a signal.
         status: step
@@ -148,7 +148,7 @@ fn of_test(Test { name, outcome, since, place, mut job }: Test, state: &ParseSta
     let mut cases = std::mem::take(&mut job.failed_cases);
     let mut triage = reconcile::conclude(job, state);
 
-    let has_failed = outcome.verdict >= Verdict::Unjudged || !cases.is_empty();
+    let has_failed = outcome.verdict >= TestStatus::Unjudged || !cases.is_empty();
     if has_failed
         && matches!(triage.kind, Kind::None | Kind::Abort)
         && triage.failures.iter().all(is_an_exit)
@@ -201,7 +201,7 @@ fn nested_name(test: &str, case: Option<&str>) -> String {
 
 /// The runner is one more reporter, which knows only how the test's command ended.
 fn add_result(job: &mut LoggedJob, name: &str, outcome: &Outcome, place: Place) {
-    if outcome.verdict == Verdict::TimedOut {
+    if outcome.verdict == TestStatus::TimedOut {
         let message = outcome.message.clone().unwrap_or_else(|| format!("{name} timed out"));
         let (kind, role) = (Kind::Timeout, Role::Plain);
         return job.failures.push(JobFailure {

@@ -32,7 +32,7 @@ pub async fn survey(session: &HostSession, wants: &SurveyRequest) -> Result<Host
         return Ok(HostFacts { installs, ..known.clone() });
     }
     let connection = session.connection().await?;
-    let own = session.survey_step(Script::new().code("survey_host"));
+    let own = session.survey_step(Script::new().code("survey_host; prune_cache"));
     let installs = async {
         let Some(declared) = session.entry.installs.clone() else {
             let reply = session.survey_step(Script::new().code("discover_launchers")).await?;

@@ -5,13 +5,13 @@
 //! tries each neighbour of the smallest job again, as often as that job's failure rate requires.
 //!
 //! `job` has what is varied, `shape` reduces ranks and nodes, `size` finds the size, and this file drops settings.
-//! `history` counts attempts, `silence` shortens the wait for a hang, `last_lines` tells exits apart by their output,
+//! `history` counts attempts, `silence` shortens the wait for a hang, `seen_lines` tells exits apart by their output,
 //! and `conclusion` sums up.
 
 mod conclusion;
 pub mod history;
 mod job;
-mod last_lines;
+mod seen_lines;
 mod shape;
 pub mod silence;
 mod size;
@@ -28,7 +28,7 @@ pub use conclusion::{Conclusion, SizeFinding, Smallest, Step, Without};
 pub use history::OtherFailure;
 use history::{ENOUGH_FAILURES, History};
 pub use job::{Goal, Setting, Size, Sizing, TrialJob};
-use last_lines::LastLines;
+use seen_lines::SeenLines;
 use silence::SilenceLimit;
 
 /// The significance level at which a job is reported to pass.
@@ -55,7 +55,7 @@ pub struct Search<B> {
     job: TrialJob,
     history: History,
     silence_limit: SilenceLimit,
-    last_lines: LastLines,
+    seen_lines: SeenLines,
     unfinished: Vec<Step>,
     /// How many last rounds found a smaller job. Each further round is another chance to err, so it is stricter.
     rounds_overturned: u32,
@@ -82,7 +82,7 @@ impl<B: TrialRunner> Search<B> {
             history: History::default(),
             silence_limit: SilenceLimit::new(&goal),
             unfinished: Step::ALL.to_vec(),
-            last_lines: LastLines::default(),
+            seen_lines: SeenLines::default(),
             rounds_overturned: 0,
             fewer_ranks: None,
             element: None,
@@ -243,9 +243,9 @@ impl<B: TrialRunner> Search<B> {
         let wait = if may_shorten { self.silence_limit.wait(job) } else { None };
         let mut result = self.bench.attempt(job, wait).await?;
         if *job == self.goal.given {
-            self.last_lines.learn(&result);
+            self.seen_lines.learn(&result);
         } else if !matches!(self.goal.sizing, Sizing::KnownProgram { .. }) {
-            self.last_lines.tell_apart(&mut result);
+            self.seen_lines.tell_apart(&mut result);
         }
         let is_same = history::is_same_failure(&result, &self.goal.signature);
         let was_hasty = self.silence_limit.learn(job, &result, is_same, wait);

@@ -8,7 +8,7 @@ mod tables;
 use itertools::Itertools;
 
 use super::request::{ProgramRun, Ranks, doubling, warm_up_for};
-use super::{Completeness, Invocation, RankOutput, Reading, SourceTree, Suite};
+use super::{BenchmarkFamily, Completeness, Invocation, RankOutput, Reading, SourceTree};
 
 /// `-iter`, which 3.0 lacks. The C++ versions keep their option names without the dash.
 pub const ITERATIONS: &str = "-iter";
@@ -35,7 +35,7 @@ const THREADED_BENCHMARKS: &[&str] = &[
 /// The IMB suite.
 pub struct Imb;
 
-impl Suite for Imb {
+impl BenchmarkFamily for Imb {
     fn names(&self) -> Vec<&'static str> {
         vec!["IMB-MPI1", "IMB-NBC", "IMB-RMA", "IMB-P2P", "IMB-EXT", "IMB-IO", THREADED]
     }

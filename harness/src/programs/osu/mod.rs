@@ -5,7 +5,7 @@
 mod output;
 
 use super::request::{ProgramRun, Ranks, warm_up_for};
-use super::{Completeness, Invocation, RankOutput, Reading, SourceTree, Suite};
+use super::{BenchmarkFamily, Completeness, Invocation, RankOutput, Reading, SourceTree};
 
 /// `-m MIN:MAX`: collectives by 5.3, everything from 5.4.
 pub const SIZE_RANGE: &str = "[MIN:]MAX";
@@ -84,7 +84,7 @@ const GROUPS: &[(Shape, Ranks, &[&str])] = &[
 /// The OSU suite.
 pub struct Osu;
 
-impl Suite for Osu {
+impl BenchmarkFamily for Osu {
     fn names(&self) -> Vec<&'static str> {
         GROUPS.iter().flat_map(|(_, _, names)| names.iter().copied()).collect()
     }

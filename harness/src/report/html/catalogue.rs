@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::{failures, link, prose, untested};
 use crate::model::CaseResult;
-use crate::report::outcome::ShownVerdict;
 use crate::report::overview::Overview;
+use crate::report::shown_verdict::ShownVerdict;
 use crate::support::text::{clipped, one_line};
 
 const LONGEST_TEXT: usize = 200;
@@ -28,7 +28,7 @@ pub struct Catalogue {
 
 /// One case in the catalogue.
 pub struct Entry {
-    pub standing: ShownVerdict,
+    pub shown_verdict: ShownVerdict,
     pub scenario: usize,
     /// Its host and its `params`.
     pub axes: Vec<usize>,
@@ -60,12 +60,12 @@ impl Catalogue {
             untested::anchors(overview).chain(failures::anchors(overview)).collect();
         let mut catalogue = Self::default();
         for (number, case) in overview.run().cases().enumerate() {
-            catalogue.enter(&case?, overview.standings[number], anchors.get(&number).cloned());
+            catalogue.enter(&case?, overview.shown_verdicts[number], anchors.get(&number).cloned());
         }
         Ok(catalogue)
     }
 
-    fn enter(&mut self, case: &CaseResult, standing: ShownVerdict, anchor: Option<String>) {
+    fn enter(&mut self, case: &CaseResult, shown_verdict: ShownVerdict, anchor: Option<String>) {
         let mut term = |(key, value): (&str, &str)| {
             self.terms.insert_full((key.to_owned(), value.to_owned())).0
         };
@@ -77,14 +77,15 @@ impl Catalogue {
             (clipped(&case.name, LONGEST_TEXT), clipped(&case.reason, LONGEST_TEXT));
         let signatures =
             case.attempts_by_signature().into_iter().map(|(name, _)| ("signature", name));
-        let words = [("id", case.id.as_str()), ("verdict", standing.word()), ("reason", &reason)];
+        let words =
+            [("id", case.id.as_str()), ("verdict", shown_verdict.word()), ("reason", &reason)];
         let output = case.evidence.iter().find(|path| path.ends_with("output.txt"));
         self.cases.push(Entry {
-            standing,
+            shown_verdict,
             scenario: term(("scenario", &case.scenario)),
             axes: params.chain(host).chain(name).map(&mut term).collect(),
             words: words.into_iter().chain(signatures).map(&mut term).collect(),
-            tooltip: format!("{title}\n{}: {}", standing.word(), prose::quoted(&reason)),
+            tooltip: format!("{title}\n{}: {}", shown_verdict.word(), prose::quoted(&reason)),
             href: anchor.or_else(|| link::href(output?)),
         });
     }

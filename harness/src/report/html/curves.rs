@@ -11,8 +11,8 @@ use super::chart::{Curve, Drawing};
 use super::{Bounded, numbers};
 use crate::compare;
 use crate::model::{CaseResult, Measurement, Side, Verdict};
-use crate::report::outcome::ShownVerdict;
 use crate::report::overview::Overview;
+use crate::report::shown_verdict::ShownVerdict;
 use crate::report::{labels, points};
 
 const METRICS: [&str; 2] = ["latency", "bandwidth"];
@@ -83,7 +83,7 @@ pub fn of(overview: &Overview) -> io::Result<Curves> {
             members.cases.push(number);
             members.have_baselines |= case.baseline.is_some();
         }
-        add_sizeless(&mut sizeless, number, &case, overview.standings[number]);
+        add_sizeless(&mut sizeless, number, &case, overview.shown_verdicts[number]);
     }
 
     let all = subjects.iter().flat_map(|(subject, Members { cases, have_baselines })| {
@@ -91,7 +91,7 @@ pub fn of(overview: &Overview) -> io::Result<Curves> {
         let evenly = cases.len().div_ceil(cases.len().div_ceil(room));
         cases.chunks(evenly).map(move |cases| (subject, cases))
     });
-    let has_regressed = |case: &usize| overview.standings[*case] == ShownVerdict::Regressed;
+    let has_regressed = |case: &usize| overview.shown_verdicts[*case] == ShownVerdict::Regressed;
     let all = all.sorted_by_key(|(_, cases)| !cases.iter().any(has_regressed)).collect_vec();
     let charts =
         all.iter().take(MOST_CHARTS).map(|(subject, cases)| chart(overview, subject, cases));
@@ -107,7 +107,7 @@ fn add_sizeless(
     all: &mut Bounded<Sizeless>,
     number: usize,
     case: &CaseResult,
-    standing: ShownVerdict,
+    shown_verdict: ShownVerdict,
 ) {
     let is_wanted = |point: &&Measurement| point.size.is_none() && point.metric == "latency";
     for point in case.measurements.iter().filter(is_wanted) {
@@ -124,7 +124,7 @@ fn add_sizeless(
             case: number,
             title: labels::title(case),
             point: point.clone(),
-            remarks: remarks(case, standing),
+            remarks: remarks(case, shown_verdict),
             baseline,
             change: baseline.and(ratios.first()).map(|(_, ratio)| numbers::factor(*ratio)),
         });
@@ -142,7 +142,7 @@ fn chart(overview: &Overview, subject: &Subject, numbers: &[usize]) -> io::Resul
         Curve {
             case: number,
             label: if own.is_empty() { "this run".into() } else { own },
-            remarks: remarks(case, overview.standings[number]),
+            remarks: remarks(case, overview.shown_verdicts[number]),
             points: subject.points(&case.measurements),
             spread: subject.spread(&case.measurements),
             baseline_name: baseline.map(|baseline| baseline.name.clone()),
@@ -166,9 +166,10 @@ fn are_paired(case: &CaseResult) -> bool {
 }
 
 /// What a reader must know before trusting a case's timings.
-fn remarks(case: &CaseResult, standing: ShownVerdict) -> String {
+fn remarks(case: &CaseResult, shown_verdict: ShownVerdict) -> String {
     let untimed = case.why_untimed().map(|why| format!("does not count: {why}"));
-    let remarks = [(standing != ShownVerdict::Passed).then(|| standing.word()), untimed.as_deref()];
+    let remarks =
+        [(shown_verdict != ShownVerdict::Passed).then(|| shown_verdict.word()), untimed.as_deref()];
     remarks.into_iter().flatten().join("; ")
 }
 

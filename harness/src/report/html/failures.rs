@@ -11,8 +11,8 @@ use crate::config::known_issues;
 use crate::diagnosis::{culprit, reason};
 use crate::model::{CaseResult, Failure, Frame, StackGroup, Verdict};
 use crate::report::novelty::Novelty;
-use crate::report::outcome::ShownVerdict;
 use crate::report::overview::Overview;
+use crate::report::shown_verdict::ShownVerdict;
 use crate::report::{diagnosis, labels};
 use crate::store::lasting_name;
 
@@ -26,7 +26,7 @@ const MOST_FRAMES: usize = 24;
 /// One way of failing, with its cases.
 #[derive(Serialize)]
 pub struct Finding<'a> {
-    standing: ShownVerdict,
+    shown_verdict: ShownVerdict,
     reason: String,
     known: Option<String>,
     /// The cases of each novelty, with the most urgent first.
@@ -115,7 +115,7 @@ fn finding<'a>(overview: &'a Overview, numbers: &'a [usize]) -> io::Result<Findi
     let novelties = numbers.iter().filter_map(|case| Some((*overview.novelties.get(case)?, *case)));
     let (patterns, other_patterns) = overview.patterns(&first);
     Ok(Finding {
-        standing: overview.standings[numbers[0]],
+        shown_verdict: overview.shown_verdicts[numbers[0]],
         novelties: novelties.into_group_map().into_iter().sorted().collect(),
         patterns,
         other_patterns,

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Bounded;
 use super::catalogue::Catalogue;
-use crate::report::outcome::ShownVerdict;
+use crate::report::shown_verdict::ShownVerdict;
 
 /// These vary together, since an install has one architecture, so they stay on one side.
 const PLACE: [&str; 4] = ["host", "mpi", "arch", "bits"];
@@ -87,8 +87,9 @@ pub fn all(catalogue: &Catalogue) -> Bounded<Grid<'_>> {
 fn keep_the_gravest_rows(layouts: &mut [Layout]) -> usize {
     let rows = layouts.iter().enumerate().flat_map(|(grid, layout)| {
         layout.rows.values().enumerate().map(move |(row, cases)| {
-            let standings = cases.iter().map(|&case| layout.matrix.catalogue.cases[case].standing);
-            (standings.min(), row, grid)
+            let shown_verdicts =
+                cases.iter().map(|&case| layout.matrix.catalogue.cases[case].shown_verdict);
+            (shown_verdicts.min(), row, grid)
         })
     });
     let (mut cells, mut dropped) = (0, 0);
@@ -181,7 +182,7 @@ impl<'a> Layout<'a> {
     fn row(&self, position: &Position, cases: &[usize]) -> Row<'a> {
         let tiles = cases.iter().map(|&number| {
             let case = &self.matrix.catalogue.cases[number];
-            let tile = (number, case.standing, case.tooltip.as_str(), case.href.as_deref());
+            let tile = (number, case.shown_verdict, case.tooltip.as_str(), case.href.as_deref());
             (self.matrix.position(number, &self.across), tile)
         });
         let mut tiles: HashMap<_, _> = tiles.into_group_map();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::report::outcome::ShownVerdict;
+use crate::report::shown_verdict::ShownVerdict;
 
 /// How one verdict is drawn.
 #[derive(Serialize)]
@@ -31,8 +31,8 @@ const MARKS: [(ShownVerdict, char, &str, &str); 10] = [
 ];
 
 pub fn all() -> HashMap<ShownVerdict, Mark> {
-    let mark = |(standing, shape, tint, ink): (ShownVerdict, _, _, _)| {
-        (standing, Mark { shape, word: standing.word(), tint, ink })
+    let mark = |(shown_verdict, shape, tint, ink): (ShownVerdict, _, _, _)| {
+        (shown_verdict, Mark { shape, word: shown_verdict.word(), tint, ink })
     };
     MARKS.map(mark).into()
 }

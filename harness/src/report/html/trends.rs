@@ -10,8 +10,8 @@ use super::chart::{extent, to_tenths};
 use super::{Bounded, earlier_runs, numbers};
 use crate::model::{CaseResult, Measurement, Verdict};
 use crate::report::conclusion::Conclusion;
-use crate::report::outcome::ShownVerdict;
 use crate::report::overview::{Overview, headline};
+use crate::report::shown_verdict::ShownVerdict;
 use crate::report::trends::{self, Trend};
 use crate::report::{labels, points};
 use crate::store::{Outcome, Run};
@@ -51,7 +51,7 @@ struct Snapshot {
 struct History {
     case: usize,
     title: String,
-    standings: Vec<Option<ShownVerdict>>,
+    shown_verdicts: Vec<Option<ShownVerdict>>,
     course: String,
 }
 
@@ -94,7 +94,7 @@ pub fn of(overview: &Overview) -> io::Result<Option<Trends>> {
 /// The measurements to follow, with those of cases that regressed first.
 fn gauges(overview: &Overview) -> io::Result<Bounded<Gauge>> {
     let (mut shown, mut count) = (Vec::new(), 0);
-    for number in (0..overview.ids.len()).sorted_by_key(|&number| overview.standings[number]) {
+    for number in (0..overview.ids.len()).sorted_by_key(|&number| overview.shown_verdicts[number]) {
         let case = overview.case(number)?;
         for point in trends::gauges(timings_that_count(&case)) {
             count += 1;
@@ -122,13 +122,13 @@ impl Snapshot {
             Some(timings_that_count(&case).iter().find(is_same)?.value).filter(|value| *value > 0.0)
         };
         let (conclusion, folder) = (Conclusion::of(run), run.folder.canonicalize_utf8());
-        let standings = outcomes.values().map(|outcome| ShownVerdict::of(*outcome));
+        let shown_verdicts = outcomes.values().map(|outcome| ShownVerdict::of(*outcome));
         Self {
             name: folder.as_ref().unwrap_or(&run.folder).file_name().unwrap_or_default().to_owned(),
             started: numbers::moment(run.header.started),
             conclusion,
             headline: headline(conclusion),
-            tally: ShownVerdict::tally(standings),
+            tally: ShownVerdict::tally(shown_verdicts),
             outcomes: overview.ids.iter().map(|id| outcomes.get(id).copied()).collect(),
             values: gauges.iter().map(value).collect(),
         }
@@ -143,11 +143,11 @@ fn histories(overview: &Overview, runs: &[Snapshot]) -> io::Result<Bounded<Histo
     });
     let courses = courses.sorted().collect_vec();
     let shown = courses.iter().take(MOST_HISTORIES).map(|&(course, case)| {
-        let standings = outcomes(case).map(|outcome| Some(ShownVerdict::of(outcome?)));
+        let shown_verdicts = outcomes(case).map(|outcome| Some(ShownVerdict::of(outcome?)));
         io::Result::Ok(History {
             case,
             title: labels::title(&overview.case(case)?),
-            standings: standings.collect(),
+            shown_verdicts: shown_verdicts.collect(),
             course: match course {
                 Trend::Broke(1) => "broke in this run".into(),
                 Trend::Broke(runs) => format!("has failed {runs} times in a row"),

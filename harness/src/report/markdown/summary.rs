@@ -21,8 +21,10 @@ const MOST_TITLES: usize = 3;
 pub fn write(overview: &Overview, file: &mut dyn Write) -> anyhow::Result<()> {
     let run = overview.run();
     writeln!(file, "## {}: {}\n", overview.headline(), line(&overview.scenarios()))?;
-    let tally =
-        overview.tally.iter().map(|(standing, count)| format!("{count} {}", standing.word()));
+    let tally = overview
+        .tally
+        .iter()
+        .map(|(shown_verdict, count)| format!("{count} {}", shown_verdict.word()));
     let opening = format!("**{}**\n\n{}", overview.sentence(), tally.format(" · "));
     writeln!(file, "{}", opening.trim_end())?;
     if let Some(new_only) = &overview.analysed.new_only {
@@ -78,7 +80,7 @@ fn change(change: &Change) -> String {
 }
 
 fn gap(gap: &Gap) -> String {
-    format!("- **{} {}:** {}\n", gap.cases.len(), gap.standing.word(), line(&gap.text))
+    format!("- **{} {}:** {}\n", gap.cases.len(), gap.shown_verdict.word(), line(&gap.text))
 }
 
 fn finding(overview: &Overview, cases: &[usize]) -> io::Result<String> {

@@ -1,9 +1,9 @@
 //! automake's `make check`. The console has one `FAIL: name` for each test, after the test's output if the harness is the
 //! serial one. `test-suite.log` repeats that line, underlines it, and then shows the output with the exit status.
 
-use super::{Event, Hit, Outcome, REACH, Runner, Verdict, line, outcome, tests_failed};
+use super::{Event, Hit, Outcome, REACH, RunnerFormat, TestStatus, line, outcome, tests_failed};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &["PASS", "FAIL", "SKIP", "ERROR", "====", "Testsuite summary", "tests failed", "test failed"],
     &[
         line(r"^PASS: \S|^Testsuite summary for", |_| Event::End),
@@ -31,13 +31,13 @@ pub static RUNNER: Runner = Runner::of_lines(
 
 fn result(hit: &Hit) -> Outcome {
     match hit.get("result") {
-        Some("FAIL" | "ERROR") => Outcome { reach: REACH, ..outcome(Verdict::Failed, hit) },
+        Some("FAIL" | "ERROR") => Outcome { reach: REACH, ..outcome(TestStatus::Failed, hit) },
         Some("XPASS") => Outcome {
             message: Some("it was expected to fail, but passed".into()),
-            ..outcome(Verdict::Failed, hit)
+            ..outcome(TestStatus::Failed, hit)
         },
         // To excuse another program's crash would hide it, so this looks back less far.
-        Some("XFAIL") => Outcome { reach: 40, ..outcome(Verdict::Accepted, hit) },
-        _ => outcome(Verdict::Accepted, hit),
+        Some("XFAIL") => Outcome { reach: 40, ..outcome(TestStatus::Accepted, hit) },
+        _ => outcome(TestStatus::Accepted, hit),
     }
 }

@@ -1,22 +1,25 @@
 //! Debian's autopkgtest. After a test's result it repeats the test's standard error, and at the end every result.
 
-use super::{Event, Hit, Level, Outcome, Runner, Verdict, line, name, outcome};
+use super::{Event, Hit, Level, Outcome, RunnerFormat, TestStatus, line, name, outcome};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &["autopkgtest [", " FAIL ", " PASS", " FLAKY ", " SKIP "],
     &[
         line(r"autopkgtest \[[\d:\x20-]+\]: test (?<name>\S+): \[-----", |hit| {
             Event::StartOuter(name(hit))
         }),
         line(r"^(?<name>\S+) FAIL timed out$", |hit| {
-            Event::Result(Outcome { message: Some(hit.line()), ..result(Verdict::TimedOut, hit) })
+            Event::Result(Outcome {
+                message: Some(hit.line()),
+                ..result(TestStatus::TimedOut, hit)
+            })
         }),
         line(
             r"^(?<name>\S+) FAIL (?:non-zero exit status (?<status>\d+)$|(?<words>stderr: .*|badpkg$))",
             |hit| {
                 Event::Result(Outcome {
                     message: hit.owned("words"),
-                    ..result(Verdict::Failed, hit)
+                    ..result(TestStatus::Failed, hit)
                 })
             },
         ),
@@ -25,7 +28,10 @@ pub static RUNNER: Runner = Runner::of_lines(
             let width = name(hit).len() + hit.get("gap").unwrap_or_default().len();
             let is_its = width == 21 || width > 21 && hit.get("gap") == Some(" ");
             if is_its {
-                Event::Result(Outcome { output_follows: false, ..result(Verdict::Accepted, hit) })
+                Event::Result(Outcome {
+                    output_follows: false,
+                    ..result(TestStatus::Accepted, hit)
+                })
             } else {
                 Event::Nothing
             }
@@ -33,6 +39,6 @@ pub static RUNNER: Runner = Runner::of_lines(
     ],
 );
 
-fn result(verdict: Verdict, hit: &Hit) -> Outcome {
+fn result(verdict: TestStatus, hit: &Hit) -> Outcome {
     Outcome { level: Level::Outer, output_follows: true, ..outcome(verdict, hit) }
 }

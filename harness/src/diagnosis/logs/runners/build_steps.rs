@@ -1,9 +1,9 @@
 //! What `make`, the package builders and CI systems say of a step that failed. They name no test, but they tell a
 //! failure of the tests from one of the build.
 
-use super::{Event, Runner, build_failed, line, step, tests_failed};
+use super::{Event, RunnerFormat, build_failed, line, step, tests_failed};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         "*** [",
         "dh_auto_",

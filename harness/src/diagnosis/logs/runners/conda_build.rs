@@ -2,7 +2,8 @@
 //! build, so that it has one signature on every platform.
 
 use super::{
-    Event, Hit, Level, Outcome, Runner, Verdict, build_failed, line, name, outcome, tests_failed,
+    Event, Hit, Level, Outcome, RunnerFormat, TestStatus, build_failed, line, name, outcome,
+    tests_failed,
 };
 
 macro_rules! with_a_package {
@@ -11,7 +12,7 @@ macro_rules! with_a_package {
     };
 }
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         "TEST START",
         "TEST END",
@@ -23,7 +24,7 @@ pub static RUNNER: Runner = Runner::of_lines(
     &[
         line(with_a_package!("^TEST START:", "$"), |hit| Event::StartOuter(name(hit))),
         // A script may go on after a command has failed, so its end excuses nothing.
-        line(with_a_package!("^TEST END:", "$"), |hit| result(Verdict::Unfinished, hit)),
+        line(with_a_package!("^TEST END:", "$"), |hit| result(TestStatus::Unfinished, hit)),
         line(with_a_package!("(?:^|Error: )TESTS FAILED:", "$"), failed),
         line(with_a_package!("Tests failed for", " - moving package"), failed),
         line(
@@ -35,9 +36,9 @@ pub static RUNNER: Runner = Runner::of_lines(
 );
 
 fn failed(hit: &Hit) -> Event {
-    result(Verdict::Failed, hit)
+    result(TestStatus::Failed, hit)
 }
 
-fn result(verdict: Verdict, hit: &Hit) -> Event {
+fn result(verdict: TestStatus, hit: &Hit) -> Event {
     Event::Result(Outcome { level: Level::Outer, ..outcome(verdict, hit) })
 }

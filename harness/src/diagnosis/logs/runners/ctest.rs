@@ -2,10 +2,10 @@
 //! `--output-on-failure` it comes afterwards, bare. `LastTest.log` has each test's output between two lines of its own.
 
 use super::{
-    Event, Hit, Outcome, REACH, Runner, Verdict, line, name, outcome, signal, tests_failed,
+    Event, Hit, Outcome, REACH, RunnerFormat, TestStatus, line, name, outcome, signal, tests_failed,
 };
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         "Start ",
         "Test ",
@@ -37,7 +37,7 @@ pub static RUNNER: Runner = Runner::of_lines(
             |hit| {
                 Event::Result(Outcome {
                     number: hit.number("test"),
-                    ..outcome(Verdict::Accepted, hit)
+                    ..outcome(TestStatus::Accepted, hit)
                 })
             },
         ),
@@ -62,8 +62,8 @@ pub static RUNNER: Runner = Runner::of_lines(
         ),
         line(r"^\d+% tests passed|^Test project ", |_| Event::End),
         line(r"^\d+/\d+ Test: (?<name>.+)", |hit| Event::Start(name(hit))),
-        line(r"^Test Passed\.$", |hit| Event::Result(outcome(Verdict::Accepted, hit))),
-        line(r"^Test Failed\.$", |hit| Event::Result(outcome(Verdict::Failed, hit))),
+        line(r"^Test Passed\.$", |hit| Event::Result(outcome(TestStatus::Accepted, hit))),
+        line(r"^Test Failed\.$", |hit| Event::Result(outcome(TestStatus::Failed, hit))),
     ],
 );
 
@@ -76,7 +76,7 @@ fn failed(hit: &Hit) -> Outcome {
         .replace("Child", "");
     let words = words.trim();
     if words.starts_with("Timeout") {
-        return Outcome { message: Some(hit.line()), ..outcome(Verdict::TimedOut, hit) };
+        return Outcome { message: Some(hit.line()), ..outcome(TestStatus::TimedOut, hit) };
     }
     let signal = if words.eq_ignore_ascii_case("numerical") {
         Some("SIGFPE")
@@ -85,5 +85,5 @@ fn failed(hit: &Hit) -> Outcome {
     };
     let reason = words.trim_start_matches("Failed").trim();
     let message = (signal.is_none() && !reason.is_empty()).then(|| reason.to_owned());
-    Outcome { signal, message, ..outcome(Verdict::Failed, hit) }
+    Outcome { signal, message, ..outcome(TestStatus::Failed, hit) }
 }

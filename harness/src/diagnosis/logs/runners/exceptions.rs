@@ -1,8 +1,8 @@
 //! The last line of a Python traceback, which under unittest and pytest says why a case failed.
 
-use super::{Event, Runner, line};
+use super::{Event, RunnerFormat, line};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &["Error: ", "Exception: "],
     &[line(r"^[\w.]+(?:Error|Exception): ", |hit| Event::Exception(hit.line()))],
 );

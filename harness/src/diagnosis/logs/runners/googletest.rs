@@ -1,8 +1,8 @@
 //! GoogleTest, whose cases run in one process under CTest and the other runners.
 
-use super::{Event, Runner, line, name};
+use super::{Event, RunnerFormat, line, name};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &["[ RUN  ", "  OK ]", "[  FAILED", "[  SKIPPED", "[  PASSED", "FAILED TEST"],
     &[
         line(r"^\[ (?:OK|SKIPPED|PASSED) \]|^\d+ FAILED TESTS?$", |_| Event::EndCase),

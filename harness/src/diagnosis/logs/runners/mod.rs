@@ -15,7 +15,7 @@ mod spack;
 mod tap;
 mod unittest;
 
-use super::event::{Event, Level, Outcome, Step, Verdict};
+use super::event::{Event, Level, Outcome, Step, TestStatus};
 use super::format::{Format, Rule};
 use super::hit::Hit;
 use super::lines::LONGEST_LINE;
@@ -23,9 +23,9 @@ use super::prefix::Line;
 use crate::diagnosis::signal;
 
 type ReadLine = fn(&Hit) -> Event;
-type Runner = Format<ReadLine>;
+type RunnerFormat = Format<ReadLine>;
 
-pub static RUNNERS: &[&Runner] = &[
+pub static RUNNERS: &[&RunnerFormat] = &[
     &unittest::RUNNER,
     &mpich_runtests::RUNNER,
     &automake::RUNNER,
@@ -83,7 +83,7 @@ fn without_line_number(text: &[u8]) -> &[u8] {
 }
 
 /// A result from the groups `name`, `status`, `signal` (in words) and `number` (the signal's).
-fn outcome(verdict: Verdict, hit: &Hit) -> Outcome {
+fn outcome(verdict: TestStatus, hit: &Hit) -> Outcome {
     Outcome {
         verdict,
         name: hit.owned("name"),

@@ -1,8 +1,8 @@
 //! MPICH's `runtests`. It names only the tests that fail. Older versions repeat the name before each line of the output.
 
-use super::{Event, Hit, Outcome, Runner, Verdict, line, outcome, tests_failed};
+use super::{Event, Hit, Outcome, RunnerFormat, TestStatus, line, outcome, tests_failed};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         "Unexpected output",
         " exited with",
@@ -41,5 +41,5 @@ pub static RUNNER: Runner = Runner::of_lines(
 
 fn failed(hit: &Hit, message: Option<&str>) -> Event {
     let message = message.map(str::to_owned);
-    Event::Result(Outcome { message, output_follows: true, ..outcome(Verdict::Failed, hit) })
+    Event::Result(Outcome { message, output_follows: true, ..outcome(TestStatus::Failed, hit) })
 }

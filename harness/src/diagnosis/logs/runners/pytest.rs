@@ -1,6 +1,6 @@
 //! pytest. It shows each failure under a heading, with what the case printed, and then lists the failures again.
 
-use super::{Event, Hit, Runner, line, name, tests_failed};
+use super::{Event, Hit, RunnerFormat, line, name, tests_failed};
 
 macro_rules! with_a_case {
     ($before:literal, $after:literal) => {
@@ -8,7 +8,7 @@ macro_rules! with_a_case {
     };
 }
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         ".py::",
         "__ ",

@@ -1,10 +1,11 @@
 //! Spack's `test run` and `install`. It gives the command on the line after an error, and then quotes the log.
 
 use super::{
-    Event, Outcome, REACH, Runner, Verdict, build_failed, line, name, outcome, tests_failed,
+    Event, Outcome, REACH, RunnerFormat, TestStatus, build_failed, line, name, outcome,
+    tests_failed,
 };
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         "==> Error",
         "] test: ",
@@ -17,7 +18,7 @@ pub static RUNNER: Runner = Runner::of_lines(
     &[
         line(r"^==> \[[\d:.-]+\] test: (?<name>test\w*):", |hit| Event::Start(name(hit))),
         line(r"^(?:PASSED|SKIPPED): (?<name>\w+::test\w*)", |hit| {
-            Event::Result(outcome(Verdict::Accepted, hit))
+            Event::Result(outcome(TestStatus::Accepted, hit))
         }),
         // Python gives -N for signal N.
         line(
@@ -26,12 +27,12 @@ pub static RUNNER: Runner = Runner::of_lines(
                 Event::Result(Outcome {
                     message: hit.owned("words"),
                     reach: REACH,
-                    ..outcome(Verdict::Failed, hit)
+                    ..outcome(TestStatus::Failed, hit)
                 })
             },
         ),
         line(r"^(?<name>\w+::test\w*) \.\. FAILED$", |hit| {
-            Event::Result(outcome(Verdict::Failed, hit))
+            Event::Result(outcome(TestStatus::Failed, hit))
         }),
         line(
             r"^==> Error: (?:TestFailure|\d+ tests?(?:\(s\))? (?:in the suite )?failed)|^'\S*(?:make|ninja)' (?:'[^']*' )*'(?:check|test)'$",

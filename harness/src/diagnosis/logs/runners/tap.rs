@@ -1,13 +1,15 @@
 //! The Test Anything Protocol, and `prove`'s summary of it. MPICH's `summary.tap` has a test's output under its result.
 
-use super::{Event, Hit, Level, Outcome, REACH, Runner, Verdict, line, outcome, tests_failed};
+use super::{
+    Event, Hit, Level, Outcome, REACH, RunnerFormat, TestStatus, line, outcome, tests_failed,
+};
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &["ok ", "not ok", "Test output (", "Wstat:", "Bail out!", "Result: FAIL"],
     &[
         line(r"^ok \d+(?:\s|$)", |_| {
             Event::Result(Outcome {
-                verdict: Verdict::Accepted,
+                verdict: TestStatus::Accepted,
                 level: Level::TestOrCase,
                 ..Outcome::default()
             })
@@ -28,7 +30,7 @@ pub static RUNNER: Runner = Runner::of_lines(
                 status,
                 signal_number,
                 level: Level::Outer,
-                ..outcome(Verdict::Failed, hit)
+                ..outcome(TestStatus::Failed, hit)
             })
         }),
         line(r"^Bail out!|^Result: FAIL$", tests_failed),
@@ -39,7 +41,7 @@ fn not_ok(hit: &Hit) -> Event {
     let directive = hit.get("directive").unwrap_or_default().trim().to_ascii_lowercase();
     let is_expected = directive.starts_with("todo") || directive.starts_with("skip");
     let (verdict, reach) =
-        if is_expected { (Verdict::Accepted, 0) } else { (Verdict::Failed, REACH) };
+        if is_expected { (TestStatus::Accepted, 0) } else { (TestStatus::Failed, REACH) };
     let name = hit.owned("name").or_else(|| hit.owned("index")).unwrap_or_else(|| "not ok".into());
     Event::Result(Outcome {
         name: Some(name),

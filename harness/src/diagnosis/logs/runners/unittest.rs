@@ -1,6 +1,6 @@
 //! Python's unittest. With `-v` it names each case before it runs it, and at the end it shows each failure's traceback.
 
-use super::{Event, Hit, Runner, line, name, tests_failed};
+use super::{Event, Hit, RunnerFormat, line, name, tests_failed};
 
 macro_rules! with_a_case {
     ($before:literal, $after:literal) => {
@@ -8,7 +8,7 @@ macro_rules! with_a_case {
     };
 }
 
-pub static RUNNER: Runner = Runner::of_lines(
+pub static RUNNER: RunnerFormat = RunnerFormat::of_lines(
     &[
         ") ...",
         ".test",

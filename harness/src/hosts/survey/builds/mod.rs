@@ -70,7 +70,7 @@ impl BuildRequest<'_> {
 }
 
 /// One build, and the hosts that get it. The first one makes it.
-struct Batch<'a> {
+struct SharedBuild<'a> {
     install: &'a Install,
     build: &'a SourceBuild,
     hosts: Vec<(usize, &'a HostFacts)>,
@@ -107,11 +107,11 @@ pub(super) fn forget_other_revisions(sessions: &mut [HostSession], inventory: &I
 /// Hosts build at the same time, each one MPI after another.
 pub async fn provide(sessions: &mut [HostSession], request: &BuildRequest<'_>) {
     let by_maker =
-        batches(sessions, request).into_iter().into_group_map_by(|batch| batch.hosts[0].0);
-    let work = by_maker.into_values().map(async |batches| {
+        shared_builds(sessions, request).into_iter().into_group_map_by(|shared| shared.hosts[0].0);
+    let work = by_maker.into_values().map(async |shared_builds| {
         let mut provided = Vec::new();
-        for batch in batches {
-            provided.extend(batch.provide(sessions, request).await);
+        for shared in shared_builds {
+            provided.extend(shared.provide(sessions, request).await);
         }
         provided
     });
@@ -124,36 +124,39 @@ pub async fn provide(sessions: &mut [HostSession], request: &BuildRequest<'_>) {
 }
 
 /// Nodes of a cluster that are alike share one build, so only the first needs a compiler or the source.
-fn batches<'a>(sessions: &'a [HostSession], request: &BuildRequest<'a>) -> Vec<Batch<'a>> {
+fn shared_builds<'a>(
+    sessions: &'a [HostSession],
+    request: &BuildRequest<'a>,
+) -> Vec<SharedBuild<'a>> {
     let Inventory { hosts, clusters, .. } = request.inventory;
     let in_clusters = clusters.iter().flat_map(|cluster| &cluster.hosts).unique().collect_vec();
     let launchers_first =
         |(host, _): &&(usize, String)| in_clusters.iter().position(|node| *node == host);
     let kind =
         |host: &'a HostFacts| (host.target, &host.distribution, &host.processor, &host.workdir);
-    let mut batches = Vec::<Batch>::new();
+    let mut shared_builds = Vec::<SharedBuild>::new();
     for (index, name) in request.installs.iter().sorted_by_cached_key(launchers_first) {
         let (Some(install), Some(host)) = (hosts[*index].install(name), &sessions[*index].facts)
         else {
             continue;
         };
         let (Some(build), None) = (&install.build, &host.error) else { continue };
-        let can_share = |batch: &&mut Batch<'a>| {
-            let (first, maker) = batch.hosts[0];
+        let can_share = |shared: &&mut SharedBuild<'a>| {
+            let (first, maker) = shared.hosts[0];
             let mut neighbours = clusters.iter().filter(|cluster| cluster.hosts.contains(&first));
-            batch.install == install
+            shared.install == install
                 && kind(maker) == kind(host)
                 && neighbours.any(|cluster| cluster.hosts.contains(index))
         };
-        match batches.iter_mut().find(can_share) {
-            Some(batch) => batch.hosts.push((*index, host)),
-            None => batches.push(Batch { install, build, hosts: vec![(*index, host)] }),
+        match shared_builds.iter_mut().find(can_share) {
+            Some(shared) => shared.hosts.push((*index, host)),
+            None => shared_builds.push(SharedBuild { install, build, hosts: vec![(*index, host)] }),
         }
     }
-    batches
+    shared_builds
 }
 
-impl Batch<'_> {
+impl SharedBuild<'_> {
     async fn provide(
         &self,
         sessions: &[HostSession],

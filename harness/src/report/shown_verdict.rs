@@ -59,7 +59,7 @@ impl ShownVerdict {
         self < Self::Error
     }
 
-    pub fn tally(standings: impl Iterator<Item = Self>) -> Vec<(Self, usize)> {
-        standings.counts().into_iter().sorted().collect()
+    pub fn tally(shown_verdicts: impl Iterator<Item = Self>) -> Vec<(Self, usize)> {
+        shown_verdicts.counts().into_iter().sorted().collect()
     }
 }

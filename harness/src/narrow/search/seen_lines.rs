@@ -13,9 +13,9 @@ const LINES: usize = 3;
 
 /// The lines that the original case printed when it failed, without their numbers.
 #[derive(Default)]
-pub struct LastLines(HashSet<String>);
+pub struct SeenLines(HashSet<String>);
 
-impl LastLines {
+impl SeenLines {
     pub fn learn(&mut self, result: &CaseResult) {
         self.0.extend(result.excerpt.iter().flat_map(|text| text.lines()).map(without_numbers));
     }
@@ -53,7 +53,7 @@ mod tests {
             excerpt: Some(excerpt.into()),
             ..CaseResult::default()
         };
-        let mut words = LastLines::default();
+        let mut words = SeenLines::default();
         words.learn(&failure("--- rank 3, standard error\nmismatch at 9000\nAbort(1) on node 3\n"));
         for (excerpt, is_the_same) in [
             (
