@@ -15,15 +15,25 @@ examine_attempt() {
     if [ -e "$here/started" ] && [ ! -e "$here/status" ] && [ ! -e "$here/stopping" ] && ! has_failed; then
         await_records
         true >"$here/stopping" || return 0
-        if await_records; then true >"$here/stopped"; else true >>"$here/failed"; fi
+        if await_records; then true >"$here/stopped"; else echo unrecorded >>"$here/failed"; fi
     fi
     ! has_failed || true >"$harness_workdir/cache/failed-$case_name"
 }
 
 has_failed() {
-    [ ! -e "$here/failed" ] && [ ! -e "$here/overdue" ] || return 0
+    ! has_a_failed_rank && [ ! -e "$here/overdue" ] || return 0
     [ -s "$here/status" ] && [ ! -e "$here/secondary" ] && read -r status <"$here/status" || return 1
     [ "$status" != 0 ] && { [ "$status" != 137 ] || [ ! -e "$here/stopping" ]; }
+}
+
+# A rank that SIGTERM ended counts only if its wrapper has outlived it and written `end`. A full disk leaves the list empty.
+has_a_failed_rank() {
+    [ -e "$here/failed" ] || return 1
+    [ -s "$here/failed" ] || return 0
+    while read -r name || [ -n "$name" ]; do
+        [ -e "$here/$name/terminated" ] && [ ! -e "$here/$name/end" ] || return 0
+    done <"$here/failed"
+    return 1
 }
 
 # Gives each rank that is ending a second to be recorded. Fails if a rank is dumping core, has died and still has no

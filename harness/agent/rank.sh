@@ -43,10 +43,14 @@ main() {
         [ ! -f "$core" ] || ln "$core" cores/shared 2>/dev/null
     done
     # A rank that the harness stopped did not fail.
-    if [ ! -e "$here/stopping" ]; then
-        echo "${record##*/}" >>"$here/failed"
-        write_end
-    fi
+    is_failure=
+    [ -e "$here/stopping" ] || is_failure=yes
+    [ "$status" -ne 143 ] || true >terminated
+    [ -z "$is_failure" ] || echo "${record##*/}" >>"$here/failed"
+    # A scheduler that ends its job sends SIGTERM to one process after another. It may be about to reach this wrapper,
+    # and then the rank has not failed by itself.
+    [ ! -e terminated ] || sleep 0.5
+    [ -z "$is_failure" ] || write_end
     # A probe's ranks have nothing left to do after MPI_Finalize, and a launcher may take seconds over ending them.
     [ "$status" -ne 1 ] || [ ! -e "$here/probe" ] || ! grep -qs ' finalized$' shim || exit 0
     delay_launcher

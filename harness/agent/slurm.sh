@@ -1,18 +1,21 @@
 # shellcheck shell=sh disable=SC2154 # `id` and `here` are set in jobs.sh
 # One Slurm allocation, held by a job on the login host. Discarding that job releases it.
 
-# allocate_in_slurm COUNT NAMES PARTITION PATTERN SALLOC_ARGUMENTS...: as many of COUNT nodes as the partition has. NAMES
-# has one on each line. The pattern chooses the variables that make the grant.
+# allocate_in_slurm COUNT NEEDED NAMES PARTITION PATTERN SALLOC_ARGUMENTS...: as many of COUNT nodes as the partition has in
+# service, and at least NEEDED if it is that large. NAMES has one on each line. The pattern chooses the grant's variables.
 allocate_in_slurm() {
-    wanted=$1 named=$2 partition=${3:-${SALLOC_PARTITION:-}} granted=$4
-    shift 4
+    wanted=$1 needed=$2 named=$3 partition=${4:-${SALLOC_PARTITION:-}} granted=$5
+    shift 5
     forget_slurm
     echo "forget_slurm; scancel --user=$(id -u) --name=harness-$id" >"$here/epilog"
     there=$(list_slurm_nodes | wc -l)
     [ "$there" -eq 0 ] || [ "$wanted" -le "$there" ] || wanted=$there
     # A job that asks for a node which is down or drained would stay in the queue.
-    [ -z "$named" ] || named=$(list_slurm_nodes '^(idle|alloc|mix|comp|plnd)[~#]?$' | grep -x -F -e "$named" |
-        head -n "$wanted" | tr '\n' ,)
+    list_slurm_nodes '^(idle|alloc|mix|comp|plnd|resv|maint|pow_up|pow_dn)[~#%!$+-]?$' >"$here/in-service"
+    usable=$(wc -l <"$here/in-service")
+    [ "$usable" -ge "$needed" ] || usable=$needed
+    [ "$there" -eq 0 ] || [ "$wanted" -le "$usable" ] || wanted=$usable
+    [ -z "$named" ] || named=$(grep -x -F -e "$named" "$here/in-service" | head -n "$wanted" | tr '\n' ,)
     [ -z "$named" ] || set -- "--nodelist=${named%,}" "$@"
     # shellcheck disable=SC2016 # for the shell inside the allocation
     exec salloc --nodes="$wanted" --exclusive ${partition:+"--partition=$partition"} "$@" --job-name="harness-$id" \

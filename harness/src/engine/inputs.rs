@@ -13,7 +13,7 @@ use crate::config::known_issues::KnownIssues;
 use crate::config::scenario::{self, NODE_GROUP, ProgramKind, Scenario, Selector};
 use crate::hosts::survey::{self, BuildMode, BuildRequest, HostSession, SurveyRequest};
 use crate::model::{Filter, Input, Inputs, InstallFacts};
-use crate::plan::{self, Filters, Plan, PlanContext};
+use crate::plan::{self, Filters, Place, Plan, PlanContext};
 use crate::support::values::unknown;
 
 /// A run's files and flags, read and checked.
@@ -63,6 +63,7 @@ impl CheckedInputs {
             .map_err(|why| anyhow!(why))?;
         for batch in inventory.clusters.iter_mut().flat_map(|cluster| &mut cluster.batch) {
             batch.wanted = inputs.wanted_nodes.all();
+            batch.needed = widest.unwrap_or(1) as usize;
         }
 
         let selector = |flag: &str, filters: &[Filter]| {
@@ -117,17 +118,28 @@ impl CheckedInputs {
         })
     }
 
-    /// Refuses a name in `--nodes` that no cluster can have. Only a scheduler knows its own nodes.
+    fn places(&self) -> Vec<Place<'_>> {
+        let is_allowed = |name: &str| self.hosts.is_empty() || self.hosts.contains(name);
+        plan::places_in_use(&self.scenarios, &self.inventory, is_allowed)
+    }
+
+    /// Refuses `--nodes` if it can have no effect. Only a scheduler knows the names of its own nodes.
     pub fn check_nodes(&self, wanted: &[String]) -> anyhow::Result<()> {
-        let Inventory { clusters, hosts, .. } = &self.inventory;
-        let listed = clusters.iter().flat_map(|it| &it.hosts).map(|it| hosts[*it].name.as_str());
+        let places = self.places();
+        let clusters =
+            places.iter().filter_map(|place| place.cluster).unique_by(|it| &it.name).collect_vec();
+        let listed = clusters
+            .iter()
+            .flat_map(|it| &it.hosts)
+            .map(|it| self.inventory.hosts[*it].name.as_str());
         match wanted.iter().find(|name| !listed.clone().contains(&name.as_str())) {
-            _ if clusters.iter().any(|it| it.batch.is_some()) => Ok(()),
-            Some(name) if clusters.is_empty() || hosts.iter().any(|it| it.name == *name) => {
-                bail!("--nodes: `{name}` is in no cluster; to choose a host, use --only host=NAME")
+            Some(_) if clusters.is_empty() => bail!(
+                "--nodes has no effect, since no case runs on a cluster; to choose a host, use --only host=NAME"
+            ),
+            Some(name) if clusters.iter().all(|it| it.batch.is_none()) => {
+                bail!("--nodes: {}", unknown("node", name, listed.unique()))
             }
-            Some(name) => bail!("--nodes: {}", unknown("node", name, listed.unique())),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -161,20 +173,20 @@ impl CheckedInputs {
         let Self { scenarios, inventory, filters, .. } = self;
         let unused_installs = plan::unused_installs(scenarios, inventory, filters);
         let wants = &SurveyRequest { unused_installs, ..plan::wants(scenarios) };
-        let mut plan = self.plan_with_what_is_there(sessions, wants).await?;
-        let installs = plan::builds_in_use(&plan.cases, inventory);
         let (earlier, tell) = (&self.earlier_builds, &|line: &str| listener(Event::Notice(line)));
+        let mut plan = self.plan_with_what_is_there(sessions, wants, tell).await?;
+        let installs = plan::builds_in_use(&plan.cases, inventory);
         survey::warnings(inventory, sessions).iter().for_each(|warning| tell(warning));
         let (rebuild, refresh) = (self.rebuild, self.refresh);
         let order =
             BuildRequest { inventory, installs, mode, rebuild, refresh, wants, earlier, tell };
         if !order.installs.is_empty() {
             survey::provide(sessions, &order).await;
-            plan = self.plan_with_what_is_there(sessions, wants).await?;
+            plan = self.plan_with_what_is_there(sessions, wants, tell).await?;
         }
         // If one source turns out to lack a benchmark, the next plan asks for the next source.
         while runner::benchmarks::provide(sessions, &plan.cases, &order).await {
-            plan = self.plan_with_what_is_there(sessions, wants).await?;
+            plan = self.plan_with_what_is_there(sessions, wants, tell).await?;
         }
         let listings = runner::list_tests(&plan.cases, sessions, self.rebuild, tell).await;
         if !listings.is_empty() {
@@ -191,15 +203,16 @@ impl CheckedInputs {
         &self,
         sessions: &mut [HostSession],
         wants: &SurveyRequest,
+        tell: &dyn Fn(&str),
     ) -> anyhow::Result<Plan> {
-        let Self { scenarios, inventory, filters, hosts, .. } = self;
-        let is_allowed = |name: &str| hosts.is_empty() || hosts.contains(name);
-        let in_use = plan::hosts_in_use(scenarios, inventory, is_allowed);
-        survey::survey(sessions, inventory, |host| in_use.contains(&host), wants).await;
+        let Self { scenarios, inventory, filters, .. } = self;
+        let in_use: HashSet<_> =
+            self.places().iter().flat_map(|place| place.pool.to_vec()).collect();
+        survey::survey(sessions, inventory, |host| in_use.contains(&host), wants, tell).await;
         if plan::needs_a_builder(sessions.iter().flat_map(|session| &session.facts)) {
             let all = SurveyRequest { unused_installs: BTreeSet::new(), ..wants.clone() };
             let may_build = |host| inventory.stands_alone(host) || in_use.contains(&host);
-            survey::survey(sessions, inventory, may_build, &all).await;
+            survey::survey(sessions, inventory, may_build, &all, tell).await;
         }
         Ok(plan::plan(scenarios, &PlanContext::new(inventory, sessions), filters)?)
     }

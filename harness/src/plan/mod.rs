@@ -47,7 +47,7 @@ use choose::{Asked, Choice};
 pub use compilers::Compilers;
 pub use launch::{Alternatives, Node};
 pub use pairs::{Partners, package_partners, partners};
-pub use places::{check_names, hosts_in_use};
+pub use places::{Place, check_names, places_in_use};
 pub use recipe::{Recipe, loader_flags, needs_a_builder, sanitizer_flags};
 pub use require::Requirement;
 use suites::Portion;

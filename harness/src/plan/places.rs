@@ -1,6 +1,5 @@
 //! Where a scenario's cases can go: the hosts and clusters that its `where` allows.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -64,17 +63,17 @@ pub fn check_names(scenario: &Scenario, inventory: &Inventory) -> Result<(), Con
     check("cluster", &scenario.place.clusters, clusters.collect())
 }
 
-/// The hosts that have to be surveyed, for the places whose names `allow` accepts.
-pub fn hosts_in_use(
+/// The places where the scenarios have cases, of those whose names `allow` accepts.
+pub fn places_in_use<'a>(
     scenarios: &[Arc<Scenario>],
-    inventory: &Inventory,
+    inventory: &'a Inventory,
     allow: impl Fn(&str) -> bool,
-) -> HashSet<usize> {
+) -> Vec<Place<'a>> {
     let all = scenarios.iter().flat_map(|scenario| {
         let sizes = scenario.matrix.nodes.iter();
         sizes.flat_map(|&nodes| places(&scenario.place, inventory, nodes).unwrap_or_default())
     });
-    all.filter(|place| allow(place.name)).flat_map(|place| place.pool.to_vec()).collect()
+    all.filter(|place| allow(place.name)).collect()
 }
 
 /// A job on one node goes to each host. It goes to a cluster only if that is named or has a scheduler,

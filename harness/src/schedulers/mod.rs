@@ -120,6 +120,17 @@ pub trait Scheduler: Debug + Send + Sync {
     }
 }
 
+/// The nodes that a new allocation is to have.
+#[derive(Clone, Copy)]
+pub struct NodeRequest<'a> {
+    /// This many, or else all that are in service.
+    pub count: usize,
+    /// Those of the widest case, which are worth waiting for.
+    pub needed: usize,
+    /// These, where they are in service.
+    pub named: &'a [String],
+}
+
 /// A scheduler from which the harness asks for nodes, with one cluster's settings.
 pub trait Queue: Scheduler {
     /// Its name in a sentence.
@@ -128,10 +139,10 @@ pub trait Queue: Scheduler {
     /// The least number of nodes to ask for.
     fn width(&self) -> u32;
 
-    /// Asks for up to this many nodes, with those of `named` that are in service, and holds them for as long as it runs.
+    /// Asks for the nodes, and holds them for as long as it runs.
     /// Once it has them it writes `$here/nodes`, with a name on each line, and then `$here/granted`, with a `NAME=VALUE`
     /// on each line. Code that it writes to `$here/epilog` runs when the allocation is to be released.
-    fn allocate(&self, nodes: usize, named: &[String]) -> Script;
+    fn allocate(&self, request: NodeRequest) -> Script;
 }
 
 /// The job that this environment belongs to, and its scheduler.

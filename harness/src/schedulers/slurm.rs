@@ -5,7 +5,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{
-    CurrentJob, Grant, GrantedNode, JobEnvironment, Kind, Queue, QueueKey, Scheduler, value_in,
+    CurrentJob, Grant, GrantedNode, JobEnvironment, Kind, NodeRequest, Queue, QueueKey, Scheduler,
+    value_in,
 };
 use crate::model::MOST_HOSTS;
 use crate::mpi::{JobSpec, Launch};
@@ -103,9 +104,10 @@ impl Queue for Slurm {
         self.width.unwrap_or(1)
     }
 
-    fn allocate(&self, nodes: usize, named: &[String]) -> Script {
+    fn allocate(&self, NodeRequest { count, needed, named }: NodeRequest) -> Script {
         let partition = self.partition.clone().unwrap_or_default();
-        let arguments = [nodes.to_string(), named.join("\n"), partition, GRANTED.into()];
+        let arguments =
+            [count.to_string(), needed.to_string(), named.join("\n"), partition, GRANTED.into()];
         Script::new().call("allocate_in_slurm", arguments.iter().chain(&self.args))
     }
 }

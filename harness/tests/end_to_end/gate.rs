@@ -1,5 +1,6 @@
 //! Cases that stop at a gate, so that a test can act while they are certain to be running.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Output, Stdio};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -66,6 +67,12 @@ impl Running {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(self.0.as_ref().unwrap()), signal).unwrap();
+    }
+
+    /// Reads standard error up to the first line that has these words.
+    pub fn await_notice(&mut self, words: &str) {
+        let lines = BufReader::new(self.0.as_mut().unwrap().stderr.as_mut().unwrap()).lines();
+        assert!(lines.map(Result::unwrap).any(|line| line.contains(words)), "{words}");
     }
 
     pub fn wait(mut self) -> Output {

@@ -224,8 +224,9 @@ fn slurm_waits_in_the_queue_and_releases_whatever_happens() {
                 .any(|job| job.starts_with("harness-") && job.ends_with("PENDING"))
         };
 
-        let interrupted = Running::scenario(&cluster.lab, &gates.scenario(&["a"]), &[]);
+        let mut interrupted = Running::scenario(&cluster.lab, &gates.scenario(&["a"]), &[]);
         wait_until("it is queued", is_pending);
+        interrupted.await_notice("Waiting in Slurm's queue, as the job harness-");
         interrupted.signal(Signal::INT);
         assert_eq!(interrupted.wait().status.code(), Some(130));
         wait_until("it has left the queue", || !queue(cluster).contains("harness-"));

@@ -92,6 +92,10 @@ fn jobs_of_two_nodes_run_side_by_side_unless_the_other_nodes_will_not_do() {
         let typo = cluster.lab.harness(&["run", "test.yaml", "--nodes=n3,n9"]).output().unwrap();
         assert_eq!(typo.status.code(), Some(2));
         assert!(printed(&typo).contains("unknown node `n9`"), "{}", printed(&typo));
+        cluster.lab.write("one.yaml", "{matrix: {program: startup}, where: {hosts: n1}}");
+        let unused = cluster.lab.harness(&["run", "one.yaml", "--nodes=n3"]).output().unwrap();
+        assert_eq!(unused.status.code(), Some(2));
+        assert!(printed(&unused).contains("no case runs on a cluster"), "{}", printed(&unused));
         cluster.shell("n3", "mount --bind /bin/false /usr/bin/ssh");
         assert_passed_over(&inventory, "n3 cannot log in to n4");
         inventory["hosts"]["n4"]["workdir"] = json!("/tmp/elsewhere");
@@ -154,7 +158,7 @@ fn a_fault_on_one_node_of_many_is_found_named_and_looked_for_there_again() {
             assert!(run.printed.contains("--nodes n3"), "{}", run.printed);
         }
         let run = cluster.lab.run_with(&["test.yaml", "--nodes=n9"]);
-        assert_case(run.case(&[]), "error", &["has to run on n9"]);
+        assert_case(run.case(&[]), "error", &["this allocation has no n9"]);
 
         // An allocation of one node has the node that is wanted, unless that is out of service.
         cluster.use_inventory(&cluster.batch(&["mpich"], json!({})));
@@ -166,6 +170,11 @@ fn a_fault_on_one_node_of_many_is_found_named_and_looked_for_there_again() {
         cluster.shell("login", "scontrol update nodename=n3 state=drain reason=injected");
         let notes = cluster.lab.run_with(&again).case(&[])["notes"].to_string();
         assert!(notes.contains("could not run on n3"), "{notes}");
+
+        // A wide allocation does not wait for that node.
+        cluster.use_inventory(&cluster.batch(&["mpich"], json!({"nodes": 3})));
+        scenario["where"]["every_node"] = json!(true);
+        assert_eq!(nodes_used(&cluster.lab.run(&scenario)), ["n1", "n2"]);
     });
 }
 

@@ -30,7 +30,7 @@ impl Doctor {
         let inventory = &inventory.with_batch_nodes(1).map_err(anyhow::Error::msg)?;
         let mut sessions = HostSession::all(inventory);
         let wants = &plan::wants_everything();
-        survey::survey(&mut sessions, inventory, |_| true, wants).await;
+        survey::survey(&mut sessions, inventory, |_| true, wants, &notice).await;
         survey::warnings(inventory, &sessions).iter().for_each(|warning| notice(warning));
         let declared = inventory.hosts.iter().enumerate().flat_map(|(index, host)| {
             host.installs.iter().flatten().map(move |install| (index, install.name.clone()))

@@ -48,7 +48,12 @@ pub(super) fn read(
             );
         }
         hosts[members[0]].is_scheduled = true;
-        Ok(Batch { login: members[0], source: NodeSource::Queue(queue), wanted: Vec::new() })
+        Ok(Batch {
+            login: members[0],
+            source: NodeSource::Queue(queue),
+            wanted: Vec::new(),
+            needed: 1,
+        })
     });
     let batch = batch.transpose()?;
     // The launcher is given a list of names, so what the hostfile says of logins must reach its ssh in another way.
@@ -126,7 +131,7 @@ fn of_current_job(
         hosts: Vec::new(),
         node_ssh,
         warning: None,
-        batch: Some(Batch { login, source, wanted: Vec::new() }),
+        batch: Some(Batch { login, source, wanted: Vec::new(), needed: 1 }),
     })
 }
 

@@ -97,6 +97,8 @@ pub struct Batch {
     pub source: NodeSource,
     /// The nodes that a new allocation is to have, if the scheduler can grant them.
     pub wanted: Vec<String>,
+    /// How many nodes the widest case needs.
+    pub needed: usize,
 }
 
 /// Where an allocation comes from.

@@ -88,6 +88,9 @@ impl Runner<'_> {
             return Ok(placement);
         }
         let hosts = wanted.to_vec();
+        let is_there =
+            |name: &&String| cluster.hosts.iter().any(|it| self.sessions[*it].entry.name == **name);
+        let absent = wanted.iter().filter(|name| !is_there(name)).join(", ");
         let (wanted, used) = (wanted.join(", "), used.join(", "));
         // A scheduler may never grant those nodes again, so a case may go elsewhere unless they are what it tests.
         let has_a_scheduler = cluster.batch.is_some();
@@ -95,12 +98,16 @@ impl Runner<'_> {
             || cases[0].scenario.place.every_node
             || !self.options.wanted_nodes.nodes.is_empty()
         {
-            let advice =
-                if has_a_scheduler { " (use a batch job that has those nodes)" } else { "" };
-            let reason = format!(
-                "it has to run on {wanted}, and {} cannot run it there{advice}",
-                cluster.name
-            );
+            let (name, width) = (&cluster.name, work.nodes.len());
+            let why = match (absent.is_empty(), has_a_scheduler) {
+                (false, true) => format!(
+                    "this allocation has no {absent} (check the name, and that the node is in service)"
+                ),
+                (false, false) => format!("the cluster {name} has no {absent}"),
+                _ if hosts.len() < width => format!("it needs {width} nodes"),
+                _ => format!("the cluster {name} cannot run it there"),
+            };
+            let reason = format!("it has to run on {wanted}, but {why}");
             let is_pending = cut_off.is_some() || self.options.resumed;
             return Err(Unplaced { reason, hosts, is_pending });
         }

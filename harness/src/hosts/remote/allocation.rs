@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
 use tracing::info;
 
 use super::{Connection, Error, Job, JobEvent};
-use crate::schedulers::{CurrentJob, GrantedNode, Queue, Scheduler};
+use crate::schedulers::{CurrentJob, GrantedNode, NodeRequest, Queue, Scheduler};
 use crate::support::script::Script;
 use crate::support::values;
 
@@ -14,6 +15,8 @@ use crate::support::values;
 const HOLD_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
 const STATE_LIMIT: Duration = Duration::from_secs(120);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
+/// A wait in the queue that is longer than this is announced.
+const SHORT_WAIT: Duration = Duration::from_secs(5);
 
 /// Nodes that a scheduler has granted. If the harness asked for them, they are released when the connection to the
 /// login host ends, however that happens.
@@ -42,17 +45,18 @@ impl Allocation {
     pub async fn take(
         login: Arc<Connection>,
         scheduler: Arc<dyn Queue>,
-        nodes: usize,
-        named: &[String],
+        request: NodeRequest<'_>,
+        tell: &dyn Fn(&str),
     ) -> Result<Self, Error> {
         let mut job = Job::fresh(&login);
-        job.start(Script::new(), &scheduler.allocate(nodes, named), HOLD_LIMIT, None).await?;
-        info!(nodes, "waiting for {}", scheduler.title());
+        job.start(Script::new(), &scheduler.allocate(request), HOLD_LIMIT, None).await?;
+        info!(nodes = request.count, "waiting for {}", scheduler.title());
 
         let poll = Script::new()
             .call("use_job", [&job.id])
             .code("reply_file granted \"$here/granted\" nodes \"$here/nodes\"");
         let mut pause = Duration::from_millis(50);
+        let mut announcement = Some(Instant::now() + SHORT_WAIT);
         let reply = loop {
             if let Ok(Ok(JobEvent::Finished)) = tokio::time::timeout(pause, job.next_event()).await
             {
@@ -63,6 +67,13 @@ impl Allocation {
             let reply = login.request(poll.clone()).await?;
             if reply.parts().has("granted") {
                 break reply;
+            }
+            if announcement.take_if(|due| *due <= Instant::now()).is_some() {
+                tell(&format!(
+                    "Waiting in {}'s queue, as the job harness-{}",
+                    scheduler.title(),
+                    job.id
+                ));
             }
             pause = LONGEST_POLL.min(pause * 2);
         };

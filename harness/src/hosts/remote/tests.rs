@@ -265,6 +265,33 @@ async fn a_rank_that_died_before_the_stop_has_failed_however_late_its_wrapper_is
     .await;
 }
 
+/// A scheduler signals one process after another. The wrapper's pause is made endless, so the order is certain.
+#[tokio::test]
+async fn a_rank_that_sigterm_ends_has_failed_only_if_its_wrapper_is_spared() {
+    let setup = r#"mkdir -p "$TOP/bin" && PATH=$TOP/bin:$PATH &&
+        printf '#!/bin/sh\n[ "$1" != 0.5 ] || [ -e "$TOP/spared" ] || { echo $$ >>"$TOP/pids"; set 600; }; exec /bin/sleep "$@"' \
+        >"$TOP/bin/sleep" && chmod +x "$TOP/bin/sleep""#;
+    under_each_shell(setup, async |host| {
+        // BusyBox may run its own `sleep`, whatever the PATH.
+        if host.shell.read_link().unwrap().ends_with("busybox") {
+            return;
+        }
+        let job = host.launch("kill -s TERM $$", LONG).await;
+        host.pids(1).await;
+        signal(&job, "started", Signal::TERM).await;
+        signal(&job, "rank-0/wrapper", Signal::TERM).await;
+        assert_eq!(host.record_of(&job.id).await, ["stopped"]);
+
+        fs::write(host.top.join("spared"), "").unwrap();
+        let host = Host::open(&host.top, &host.shell, setup).await;
+        let mut job = host.launch("kill -s TERM $$", LONG).await;
+        events_of(&mut job).await.unwrap();
+        job.steer("rm \"$here/status\"").await.unwrap();
+        assert_eq!(host.record_of(&job.id).await, ["failed"]);
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn no_setup_changes_what_the_agent_does() {
     let setup = "announce() { :; }; supervise() { :; }; part() { :; }; step() { :; }; rm() { :; }; \

@@ -23,7 +23,7 @@ use tracing::debug;
 use super::remote::{AllocatedNode, Allocation, Error};
 use crate::config::inventory::{Cluster, Inventory, NodeSource};
 use crate::model::HostFacts;
-use crate::schedulers::GrantedNode;
+use crate::schedulers::{GrantedNode, NodeRequest};
 use crate::support::script::Script;
 pub use builds::{BuildMode, BuildRequest, Commit, History, Mirror, conda_versions, provide};
 pub use host::space;
@@ -50,6 +50,7 @@ pub async fn survey(
     inventory: &Inventory,
     chosen: impl Fn(usize) -> bool,
     wants: &SurveyRequest,
+    tell: &dyn Fn(&str),
 ) {
     for cluster in inventory.clusters.iter().filter(|cluster| cluster.batch.is_some()) {
         let is_due = |node: &usize| {
@@ -57,7 +58,7 @@ pub async fn survey(
         };
         let nodes: Vec<usize> = cluster.hosts.iter().copied().filter(is_due).collect();
         if nodes.first() == cluster.hosts.first() {
-            allocate(sessions, cluster, &nodes).await;
+            allocate(sessions, cluster, &nodes, tell).await;
         }
     }
     let due = sessions.iter_mut().enumerate().filter(|(index, session)| {
@@ -141,13 +142,20 @@ pub async fn log_in(
 }
 
 /// Gives each of a batch cluster's `nodes` a real node, while they last.
-async fn allocate(sessions: &mut [HostSession], cluster: &Cluster, nodes: &[usize]) {
+async fn allocate(
+    sessions: &mut [HostSession],
+    cluster: &Cluster,
+    nodes: &[usize],
+    tell: &dyn Fn(&str),
+) {
     let Some(batch) = &cluster.batch else { return };
     let allocation = async {
         let login = sessions[batch.login].connect().await?;
         match batch.source.clone() {
             NodeSource::Queue(queue) => {
-                Allocation::take(login, queue, nodes.len(), &batch.wanted).await
+                let request =
+                    NodeRequest { count: nodes.len(), needed: batch.needed, named: &batch.wanted };
+                Allocation::take(login, queue, request, tell).await
             }
             NodeSource::Current(job) => Ok(Allocation::of(login, job.map_err(Error::Refused)?)),
         }
