@@ -18,16 +18,15 @@ find_dying() {
     dying=
     for peer in "$1"/rank-*; do
         if [ -e "$peer/end" ] || ! pid_of "$peer"; then continue; fi
-        if ! read -r stat 2>/dev/null <"/proc/$pid/stat"; then
-            # The rank has ended, and its wrapper is about to record how.
-            read -r wrapper <"$peer/wrapper"
-            [ ! -d "/proc/$wrapper" ] || dying=${dying:-handling}
-            continue
-        fi
+        read -r stat 2>/dev/null <"/proc/$pid/stat" || stat=Z
         # shellcheck disable=SC2086 # the fields after the command's name
         set -- ${stat##*) }
+        if [ "$1" = Z ]; then
+            # The rank has ended. Its wrapper is about to record how, unless that has ended too. A zombie has no cwd.
+            read -r wrapper <"$peer/wrapper"
+            [ ! -e "/proc/$wrapper/cwd" ] || dying=${dying:-handling}
         # PF_SIGNALED or PF_EXITING in the flags; ILL, ABRT, BUS, FPE or SEGV blocked, as in their handlers.
-        if [ $(($7 & 0x400)) -ne 0 ] && [ "$1" != Z ]; then
+        elif [ $(($7 & 0x400)) -ne 0 ]; then
             dying=dumping
         elif [ $((($7 & 0x4) | (${30} & 0x6e8))) -ne 0 ]; then
             dying=${dying:-handling}

@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use rustix::process::kill_process;
+use rustix::process::{WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::*;
 
@@ -290,6 +290,25 @@ async fn a_rank_that_sigterm_ends_has_failed_only_if_its_wrapper_is_spared() {
         assert_eq!(host.record_of(&job.id).await, ["failed"]);
     })
     .await;
+}
+
+/// In a container, nothing may reap the ranks that a launcher has killed.
+#[tokio::test]
+async fn a_rank_that_is_a_zombie_is_awaited_only_while_its_wrapper_lives() {
+    let mut zombie = std::process::Command::new("true").spawn().unwrap();
+    let (pid, options) = (Pid::from_child(&zombie), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+    waitid(WaitId::Pid(pid), options).unwrap();
+    under_each_shell("true", async |host| {
+        for (wrapper, expected) in [(zombie.id(), ""), (std::process::id(), "handling")] {
+            let record = format!(
+                "mkdir -p \"$TOP/rank-0\"; echo {pid} >\"$TOP/rank-0/pid\"; echo {wrapper} >\"$TOP/rank-0/wrapper\""
+            );
+            let script = Script::new().code(record).code("find_dying \"$TOP\"; echo \"$dying\"");
+            assert_eq!(host.connection.request(script).await.unwrap().log.trim(), expected);
+        }
+    })
+    .await;
+    zombie.wait().unwrap();
 }
 
 #[tokio::test]
