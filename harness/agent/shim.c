@@ -199,22 +199,25 @@ static void record_place(const char *event, const struct place *place)
                  place->module);
 }
 
-void record_stack(uintptr_t counter)
+int record_stack(uintptr_t counter)
 {
     void *callers[64];
     int count = backtrace ? backtrace(callers, sizeof callers / sizeof *callers) : 0, index = 0;
     struct place place = {counter, 0, NULL};
+    int reaches_the_program = 0;
 
     if (!counter)
-        return;
+        return 0;
     record_event("stack");
     while (index < count && (uintptr_t)callers[index] != counter)
         index++;
     do {
         if (dl_iterate_phdr(locate, &place))
             record_place("frame", &place);
+        reaches_the_program |= place.module == executable;
         place.address = ++index < count ? (uintptr_t)callers[index] - 1 : 0;
     } while (place.address);
+    return reaches_the_program;
 }
 
 /* An address within the call that returns here. On ARM, the lowest bit only says which instruction set it has. */

@@ -25,13 +25,13 @@ PRIVATE int has_mpi(void);
  * either fits in a register. */
 PRIVATE int ask_communicator(const char *name, uintptr_t communicator);
 
-/* Records the calls that led to the instruction which a signal interrupted. A first call with 0 records
- * nothing, and loads the unwinder, which a signal handler could not safely do. */
-PRIVATE void record_stack(uintptr_t counter);
+/* Records the calls that led to the instruction which a signal interrupted, and says whether one is the program's.
+ * A first call with 0 records nothing, and loads the unwinder, which a signal handler could not safely do. */
+PRIVATE int record_stack(uintptr_t counter);
 
-/* Debian's C libraries for these processors have no unwind tables, so without their debug files a core's stack ends
- * inside the MPI. The shim then knows the outermost MPI call that each thread is in, and where it was made. */
-#if defined __arm__ || defined __mips__
+/* Debian's C libraries for ARM and MIPS have no unwind tables, and RISC-V has none for the stubs between libraries, so a
+ * stack may end inside the MPI. The shim then knows the outermost MPI call that each thread is in, and where it was made. */
+#if defined __arm__ || defined __mips__ || defined __riscv
 #define KNOWS_CURRENT_CALL 1
 #else
 #define KNOWS_CURRENT_CALL 0

@@ -4,7 +4,7 @@
  *   a rank that is about to dump core first moves to the folder that HARNESS_CORES names.
  * - A handler may exit in place of dying. The signal that it was handling is then still known.
  * - qemu-user before 11 writes no core of a RISC-V program, so such a rank records its own stack.
- * - On ARM and MIPS, a rank that the harness stops records the MPI call that it is in.
+ * - On ARM, MIPS and RISC-V, a rank that the harness stops records the MPI call that it is in.
  * - On POWER, qemu-user 7.2 enters a handler in a way that crashes GCC's unwinder. That second fault would hide the
  *   first in the core, so a handler's request for a backtrace gets an empty one.
  *
@@ -53,14 +53,15 @@ static int stopping_signal;
 /* A handler that raises its signal again must not replace the stack of the fault. */
 static void note_stack(const siginfo_t *info, void *context)
 {
+    int is_located = 0;
 #ifdef __riscv
     static int has_one;
 
     if (records_stack && (!has_one || info->si_code > 0 || info->si_pid != getpid()))
-        record_stack(((ucontext_t *)context)->uc_mcontext.__gregs[REG_PC]);
+        is_located = record_stack(((ucontext_t *)context)->uc_mcontext.__gregs[REG_PC]);
     has_one = 1;
 #endif
-    if (info->si_signo == stopping_signal && info->si_code == SI_USER)
+    if (!is_located && info->si_signo == stopping_signal && info->si_code == SI_USER)
         record_current_call();
     (void)context;
 }

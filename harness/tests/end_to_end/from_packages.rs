@@ -314,6 +314,36 @@ fn on_every_port_a_crash_has_one_line_and_signature_and_a_hang_has_stacks() {
     }
 }
 
+/// A library without unwind tables stands in for the stubs between libraries, in which a spinning rank is only rarely stopped.
+#[apply(slow_test!)]
+fn a_risc_v_rank_that_cannot_unwind_its_stack_still_names_its_mpi_call() {
+    install("mpich-s390x");
+    let lab = Lab::empty();
+    let starter = fs::read_to_string(checkout("inventory/examples/debian-ports.yaml")).unwrap();
+    lab.write("inventory/hosts.yaml", starter.replace("~/.cache", cache().join("ports").as_str()));
+    lab.write(
+        "app/spin.c",
+        r#"#include <stdlib.h>
+        void spin(void) { if (system("{ sleep 1; echo timeout >../../give-up; } &") == 0) for (;;); }"#,
+    );
+    lab.write(
+        "app/main.c",
+        "#include <mpi.h>
+        MPI_User_function spin;
+        int main(void) { int one = 1, sum; MPI_Op op; MPI_Init(0, 0); MPI_Op_create(spin, 1, &op);
+        MPI_Allreduce(&one, &sum, 1, MPI_INT, op, MPI_COMM_WORLD); return 0; }",
+    );
+    let build = [
+        "$CC -shared -fPIC -fno-asynchronous-unwind-tables -fno-unwind-tables -o libspin.so spin.c",
+        "$CC -g -o app main.c -L. -lspin -Wl,-rpath,$PWD",
+    ];
+    let run = lab.run(json!({
+        "programs": {"app": {"source": "app", "build": build, "executable": "app", "expect": null}},
+        "matrix": {"program": "app", "mpi": "mpich-riscv64"},
+    }));
+    assert_case(run.case(&[]), "hung", &["in MPI_Allreduce at main.c:4"]);
+}
+
 /// Nothing is injected here.
 #[apply(slow_test!)]
 fn bisect_walks_the_versions_of_a_conda_package() {
