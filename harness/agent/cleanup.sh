@@ -138,9 +138,11 @@ remove_job() {
     [ -z "${2:-}" ] || true >"$here/case"
     if [ -z "${2:-}" ] || [ ! -s "$here/status" ] || [ -e "$here/prolog" ] || [ -e "$here/ticked" ] ||
         [ -e "$here/failed" ]; then
-        # Only one process may examine an attempt: the one that succeeds in removing the owner's file.
-        { { [ ! -s "$here/case" ] || rm "$here/owner-$harness_owner"; } && discard_job "$1"; } \
-            </dev/null >/dev/null 2>&1 8<&- 9>&- &
+        # Only one process may discard a job: the one that succeeds in removing the owner's file. A second one would take
+        # the half-removed folder for a running job's, and wait for it.
+        owner=$here/owner-$harness_owner
+        [ -e "$owner" ] || [ -s "$here/case" ] || owner=
+        { { [ -z "$owner" ] || rm "$owner"; } && discard_job "$1"; } </dev/null >/dev/null 2>&1 8<&- 9>&- &
         list_removers $!
         return 0
     fi
