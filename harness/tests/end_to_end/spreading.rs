@@ -196,6 +196,8 @@ fn every_node_is_resumed_only_on_the_nodes_that_are_left() {
                 "login",
                 &format!("scontrol update nodename=n2 state={state} reason=injected"),
             );
+            // Slurm marks a node that it has yet to hear from with a star.
+            wait_until("n2 answers", || !cluster.shell("login", "sinfo -h -o %t").contains('*'));
             cluster.lab.run_with(&["--resume", "results/latest"])
         };
         let run = resumed_with_n2("drain");
