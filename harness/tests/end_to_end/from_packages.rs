@@ -31,6 +31,15 @@ fn lab_with_unpacked_packages() -> Lab {
     lab
 }
 
+/// A lab with the example inventory of Debian's ports, whose installs are kept in the lab's cache.
+fn lab_with_every_port() -> Lab {
+    install("mpich-s390x");
+    let lab = Lab::empty();
+    let starter = fs::read_to_string(checkout("inventory/examples/debian-ports.yaml")).unwrap();
+    lab.write("inventory/hosts.yaml", starter.replace("~/.cache", cache().join("ports").as_str()));
+    lab
+}
+
 fn host_cache(lab: &Lab) -> Utf8PathBuf {
     lab.workdir("here").join(format!("harness-{}/cache", rustix::process::geteuid().as_raw()))
 }
@@ -286,10 +295,7 @@ fn a_native_install_runs_from_another_suite_and_takes_no_library_from_the_host()
 /// The work directory is kept, since sixteen installs take long to download.
 #[apply(slow_test!)]
 fn on_every_port_a_crash_has_one_line_and_signature_and_a_hang_has_stacks() {
-    install("mpich-s390x");
-    let lab = Lab::empty();
-    let starter = fs::read_to_string(checkout("inventory/examples/debian-ports.yaml")).unwrap();
-    lab.write("inventory/hosts.yaml", starter.replace("~/.cache", cache().join("ports").as_str()));
+    let lab = lab_with_every_port();
     lab.write("crash.yaml", misbehaving(&["segv"]).to_string());
     lab.write("hang.yaml", hanging("timeout").to_string());
     // docs/reference/architectures.md explains why the emulator cannot run these.
@@ -317,10 +323,7 @@ fn on_every_port_a_crash_has_one_line_and_signature_and_a_hang_has_stacks() {
 /// A library without unwind tables stands in for the stubs between libraries, in which a spinning rank is only rarely stopped.
 #[apply(slow_test!)]
 fn a_risc_v_rank_that_cannot_unwind_its_stack_still_names_its_mpi_call() {
-    install("mpich-s390x");
-    let lab = Lab::empty();
-    let starter = fs::read_to_string(checkout("inventory/examples/debian-ports.yaml")).unwrap();
-    lab.write("inventory/hosts.yaml", starter.replace("~/.cache", cache().join("ports").as_str()));
+    let lab = lab_with_every_port();
     lab.write(
         "app/spin.c",
         r#"#include <stdlib.h>
