@@ -125,6 +125,9 @@ impl CheckedInputs {
 
     /// Refuses `--nodes` if it can have no effect. Only a scheduler knows the names of its own nodes.
     pub fn check_nodes(&self, wanted: &[String]) -> anyhow::Result<()> {
+        if wanted.is_empty() {
+            return Ok(());
+        }
         let places = self.places();
         let clusters =
             places.iter().filter_map(|place| place.cluster).unique_by(|it| &it.name).collect_vec();
